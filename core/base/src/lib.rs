@@ -1,0 +1,13 @@
+//! What the core and the plugins both need, written once.
+
+pub mod challenges;
+pub mod error;
+pub mod features;
+pub mod options;
+pub mod random;
+pub mod simd;
+
+pub use challenges::{ChallengeSlice, Challenges, MAX_CHALLENGE_BITS};
+pub use error::{Error, ErrorKind, Result};
+pub use features::FeatureMap;
+pub use options::{Count, OptionSpec, Options};

@@ -1,0 +1,14 @@
+//! Simulate, capture, clone and authenticate strong PUFs. `docs/architecture.md` has the map.
+
+pub mod crp;
+pub mod device;
+pub mod progress;
+pub mod stats;
+pub mod threads;
+
+pub use progress::Progress;
+pub use puflab_base::{
+    ChallengeSlice, Challenges, Count, Error, ErrorKind, OptionSpec, Options, Result, bail, ensure,
+    error, options, random,
+};
+pub use threads::Threads;
