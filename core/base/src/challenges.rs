@@ -192,6 +192,10 @@ impl Challenges {
         self.words.reserve(count * self.bits.div_ceil(64));
     }
 
+    pub fn try_reserve(&mut self, count: usize) -> Result<(), std::collections::TryReserveError> {
+        self.words.try_reserve(count * self.bits.div_ceil(64))
+    }
+
     pub fn clear(&mut self) {
         self.words.clear();
     }

@@ -1,5 +1,6 @@
 //! Challenge-response pairs, in memory and in files.
 
+pub mod file;
 mod set;
 
 pub use set::{CrpSet, Responses, Shape};

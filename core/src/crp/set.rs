@@ -22,6 +22,17 @@ impl Responses {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    pub(super) fn try_reserve(&mut self, more: usize) -> Result<()> {
+        match self {
+            Self::Bits(values) => values.try_reserve(more).map_err(out_of_memory),
+            Self::Real(values) => values.try_reserve(more).map_err(out_of_memory),
+        }
+    }
+}
+
+pub(super) fn out_of_memory(_: std::collections::TryReserveError) -> crate::Error {
+    crate::error!(Input, "the CRPs do not fit in memory")
 }
 
 /// What each CRP of a set, file or device holds.
@@ -117,6 +128,14 @@ impl CrpSet {
             (Responses::Real(values), Responses::Real(more)) => values.extend_from_slice(more),
             _ => unreachable!("the shapes are equal"),
         }
+    }
+
+    /// As [`Self::extend`], but running out of memory is an error.
+    pub fn try_extend(&mut self, more: &Self) -> Result<()> {
+        self.challenges.try_reserve(more.len()).map_err(out_of_memory)?;
+        self.responses.try_reserve(more.responses.len())?;
+        self.extend(more);
+        Ok(())
     }
 
     pub fn into_parts(self) -> (Challenges, Responses) {

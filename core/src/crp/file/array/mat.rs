@@ -1,0 +1,247 @@
+//! MATLAB's level 5 files, which `save -v6` and `save -v7` write.
+
+use super::element::{Element, Kind};
+use super::{Array, Arrays, REAL_MARK};
+use crate::crp::file::container::Allowance;
+use crate::crp::file::reading::printable;
+use crate::crp::file::{AtomicFile, read_error};
+use crate::crp::{CrpSet, Responses};
+use crate::{Result, bail, ensure, error};
+use puflab_base::challenges::bit;
+use std::io::{self, BufWriter, Read, Write};
+use std::ops::Range;
+
+// Data types.
+const INT8: u32 = 1;
+const UINT8: u32 = 2;
+const INT32: u32 = 5;
+const UINT32: u32 = 6;
+const DOUBLE: u32 = 9;
+const MATRIX: u32 = 14;
+const COMPRESSED: u32 = 15;
+// Array classes and flags.
+const STRUCT_CLASS: u32 = 2;
+const CHAR_CLASS: u32 = 4;
+const DOUBLE_CLASS: u32 = 6;
+const LAST_NUMERIC_CLASS: u32 = 15;
+const COMPLEX: u32 = 0x800;
+
+const MAX_STRUCT_DEPTH: usize = 4;
+const MAX_VARIABLES: usize = 10_000;
+
+pub fn is_mat(start: &[u8]) -> bool {
+    matches!(start.get(124..128), Some([0, 1 | 2, b'I', b'M'] | [1 | 2, 0, b'M', b'I']))
+}
+
+/// Every variable, unpacked into one buffer.
+pub struct Workspace {
+    bytes: Vec<u8>,
+    big_endian: bool,
+    arrays: Vec<Array>,
+    places: Vec<Range<usize>>,
+}
+
+impl Workspace {
+    pub fn open(mut file: Box<dyn Read>, allowance: &Allowance) -> Result<Self> {
+        let mut header = [0; 128];
+        file.read_exact(&mut header).map_err(read_error)?;
+        let is_hdf5 = header[124] | header[125] == 2;
+        ensure!(
+            !is_hdf5,
+            Input,
+            "MATLAB's -v7.3 files are not read; save it with save(..., '-v7')"
+        );
+        let mut this =
+            Self { bytes: vec![], big_endian: header[126] == b'M', arrays: vec![], places: vec![] };
+        loop {
+            let start = this.bytes.len();
+            if file.by_ref().take(8).read_to_end(&mut this.bytes).map_err(read_error)? == 0 {
+                return Ok(this);
+            }
+            let tag = this.word(start).zip(this.word(start + 4));
+            let (kind, size) = tag.ok_or_else(|| error!(Input, "the file is cut short"))?;
+            let mut body = file.by_ref().take(size.into());
+            if kind == COMPRESSED {
+                this.bytes.truncate(start);
+                let unpacking = flate2::read::ZlibDecoder::new(&mut body);
+                allowance.limit(unpacking).read_to_end(&mut this.bytes).map_err(read_error)?;
+            }
+            body.read_to_end(&mut this.bytes).map_err(read_error)?;
+            ensure!(
+                body.limit() == 0,
+                Input,
+                "the file is cut short: a variable claims {size} bytes"
+            );
+            if this.add_variable(&mut (start..this.bytes.len()), None, 0).is_none() {
+                ensure!(
+                    this.arrays.len() < MAX_VARIABLES,
+                    Input,
+                    "the file passes the limit of {MAX_VARIABLES} variables"
+                );
+                bail!(Input, "variable {} is damaged", this.arrays.len() + 1);
+            }
+        }
+    }
+
+    fn word(&self, at: usize) -> Option<u32> {
+        let raw = *self.bytes.get(at..)?.first_chunk()?;
+        Some(if self.big_endian { u32::from_be_bytes(raw) } else { u32::from_le_bytes(raw) })
+    }
+
+    /// Takes the next element off `rest`, and returns its type and the place of its data.
+    fn element(&self, rest: &mut Range<usize>) -> Option<(u32, Range<usize>)> {
+        let tag = self.word(rest.start)?;
+        let (start, size) = match tag >> 16 {
+            0 => (rest.start + 8, self.word(rest.start + 4)? as usize),
+            small => (rest.start + 4, small as usize),
+        };
+        rest.start += (start + size - rest.start).next_multiple_of(8);
+        (start + size <= rest.end).then_some((tag & 0xffff, start..start + size))
+    }
+
+    fn add_variable(
+        &mut self,
+        outer: &mut Range<usize>,
+        path: Option<String>,
+        depth: usize,
+    ) -> Option<()> {
+        let (kind, mut rest) = self.element(outer)?;
+        if kind != MATRIX || self.arrays.len() >= MAX_VARIABLES {
+            return None;
+        } else if rest.is_empty() {
+            return Some(());
+        }
+        let flags = self.word(self.element(&mut rest)?.1.start)?;
+        let class = flags & 0xff;
+        if class > LAST_NUMERIC_CLASS {
+            // Objects, such as tables, have a layout of their own.
+            return Some(());
+        }
+        let sizes = self.element(&mut rest)?.1.step_by(4).take(32);
+        let shape: Vec<_> =
+            sizes.map(|at| self.word(at).map(|size| size as usize)).collect::<Option<_>>()?;
+        let text = |bytes: &[u8]| {
+            printable(
+                bytes[..bytes.len().min(64)].split(|&byte| byte == 0).next().unwrap_or_default(),
+            )
+        };
+        let own_name = self.element(&mut rest)?.1;
+        let name = path.unwrap_or_else(|| text(&self.bytes[own_name]));
+        if class == STRUCT_CLASS && shape == [1, 1] && depth < MAX_STRUCT_DEPTH {
+            let length = self.word(self.element(&mut rest)?.1.start)?.max(1) as usize;
+            let names = self.element(&mut rest)?.1;
+            return names.clone().step_by(length).try_for_each(|at| {
+                let field = text(&self.bytes[at..names.end.min(at + length)]);
+                self.add_variable(&mut rest, Some(format!("{name}.{field}")), depth + 1)
+            });
+        }
+        let (mut element, mut place) = (None, 0..0);
+        if (class == CHAR_CLASS || class >= DOUBLE_CLASS) && flags & COMPLEX == 0 {
+            let stored;
+            (stored, place) = self.element(&mut rest)?;
+            let (kind, size) = match stored {
+                1 | 3 | 5 => (Kind::Signed, 1 << (stored / 2)),
+                2 | 4 | 6 => (Kind::Unsigned, 1 << (stored / 2 - 1)),
+                7 => (Kind::Float, 4),
+                9 => (Kind::Float, 8),
+                12 => (Kind::Signed, 8),
+                13 => (Kind::Unsigned, 8),
+                16..=18 => (Kind::Digit, 1 << (stored - 16)),
+                _ => return None,
+            };
+            element = Element::new(
+                if class == CHAR_CLASS { Kind::Digit } else { kind },
+                size,
+                self.big_endian,
+            );
+        }
+        // The nameless variable is where MATLAB keeps the insides of objects.
+        if !name.is_empty() {
+            self.arrays.push(Array { name, shape, column_major: true, element });
+            self.places.push(place);
+        }
+        Some(())
+    }
+}
+
+impl Arrays for Workspace {
+    fn list(&self) -> &[Array] {
+        &self.arrays
+    }
+
+    fn data(&mut self, index: usize) -> Result<Box<dyn Read + '_>> {
+        Ok(Box::new(&self.bytes[self.places[index].clone()]))
+    }
+}
+
+/// Writes `challenges` (N×n) and `responses` (N×m×r), which load as doubles. Bits are 0 and 1.
+pub fn write(crps: &CrpSet, file: &mut AtomicFile) -> io::Result<()> {
+    let (shape, count, mut out) = (crps.shape(), crps.len(), BufWriter::new(file));
+    write!(out, "{:116}\0\0\0\0\0\0\0\0\0\x01IM", "MATLAB 5.0 MAT-file, written by puflab")?;
+    write_variable(
+        &mut out,
+        "challenges",
+        &[count, shape.challenge_bits],
+        UINT8,
+        |column, bytes| {
+            bytes.extend(crps.challenges().iter().map(|row| u8::from(bit(row, column))));
+        },
+    )?;
+    let sizes = [count, shape.columns, shape.repeats];
+    let stored = if shape.real_valued { DOUBLE } else { UINT8 };
+    write_variable(
+        &mut out,
+        "responses",
+        &sizes[..2 + usize::from(shape.repeats > 1)],
+        stored,
+        |column, bytes| {
+            let first = column % shape.columns * shape.repeats + column / shape.columns;
+            let places = (0..count).map(|row| row * shape.columns * shape.repeats + first);
+            match crps.responses() {
+                Responses::Bits(bits) => bytes.extend(places.map(|at| bits[at])),
+                Responses::Real(values) => {
+                    bytes.extend(places.flat_map(|at| values[at].to_le_bytes()))
+                }
+            }
+        },
+    )?;
+    if shape.real_valued {
+        write_variable(&mut out, REAL_MARK, &[1, 1], UINT8, |_, bytes| bytes.push(1))?;
+    }
+    out.flush()
+}
+
+fn write_variable(
+    out: &mut impl Write,
+    name: &str,
+    shape: &[usize],
+    stored: u32,
+    fill_column: impl Fn(usize, &mut Vec<u8>),
+) -> io::Result<()> {
+    let tag = |kind: u32, size: usize| [kind.to_le_bytes(), (size as u32).to_le_bytes()].concat();
+    let element = |kind, data: &[u8]| {
+        [&tag(kind, data.len()), data, &[0; 8][..data.len().wrapping_neg() % 8]].concat()
+    };
+    let columns: usize = shape[1..].iter().product();
+    let size = shape[0] * columns * if stored == DOUBLE { 8 } else { 1 };
+    let sizes: Vec<_> = shape.iter().flat_map(|&size| (size as u32).to_le_bytes()).collect();
+    let head = [
+        element(UINT32, &tag(DOUBLE_CLASS, 0)),
+        element(INT32, &sizes),
+        element(INT8, name.as_bytes()),
+        tag(stored, size),
+    ]
+    .concat();
+    let total = head.len() + size.next_multiple_of(8);
+    if total > i32::MAX as usize {
+        return Err(io::Error::other("a .mat variable holds at most 2 GiB; write .npz or .crp"));
+    }
+    out.write_all(&[tag(MATRIX, total), head].concat())?;
+    let mut bytes = Vec::new();
+    for column in 0..columns {
+        bytes.clear();
+        fill_column(column, &mut bytes);
+        out.write_all(&bytes)?;
+    }
+    out.write_all(&[0; 8][..size.wrapping_neg() % 8])
+}

@@ -1,0 +1,274 @@
+//! Streams an array's numbers into packed challenges or responses.
+//!
+//! Memory grows with the data that has arrived, never with what a header claims.
+
+use super::element::{Element, Kind};
+use crate::crp::Responses;
+use crate::crp::file::values::{Coding, Tally};
+use crate::crp::file::{Source, read_error};
+use crate::crp::set::out_of_memory;
+use crate::{Challenges, Result, bail, ensure, error};
+use puflab_base::challenges::last_word_mask;
+use std::io::{ErrorKind, Read};
+
+const CHUNK_VALUES: usize = 1 << 16;
+/// Stands for any value but 0, 1 and −1.
+const OTHER: i8 = 2;
+
+#[derive(Clone)]
+pub struct Matrix {
+    pub name: String,
+    /// Rows, columns and repeats.
+    pub sizes: [usize; 3],
+    pub column_major: bool,
+    pub element: Element,
+}
+
+fn small(value: f64) -> i8 {
+    let sign = i8::from(value == 1.0) - i8::from(value == -1.0);
+    if sign == 0 && value != 0.0 { OTHER } else { sign }
+}
+
+impl Matrix {
+    /// Calls `visit` with each run of `step` values, little-endian, and the index of its first.
+    /// No run crosses a multiple of `period`.
+    fn chunks(
+        &self,
+        data: &mut dyn Read,
+        [step, period]: [usize; 2],
+        source: Source,
+        mut visit: impl FnMut(usize, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (name, total, size) =
+            (&self.name, self.sizes.iter().product::<usize>(), self.element.size);
+        let (mut buffer, mut done) = (vec![0; step.min(total) * size], 0);
+        while done < total {
+            source.progress.advance(done as f64 / total as f64)?;
+            let count = step.min(total - done).min(period - done % period);
+            let bytes = &mut buffer[..count * size];
+            data.read_exact(bytes).map_err(|cause| match cause.kind() {
+                ErrorKind::UnexpectedEof => {
+                    error!(Input, "{name} is cut short: it claims more values than the file holds")
+                }
+                _ => read_error(cause),
+            })?;
+            if self.element.big_endian {
+                bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+            }
+            visit(done, bytes)?;
+            done += count;
+        }
+        // Reading to the end also makes an archive check its checksum.
+        ensure!(
+            data.read(&mut [0]).map_err(read_error)? == 0,
+            Input,
+            "{name} is followed by more data than its header declares"
+        );
+        Ok(())
+    }
+
+    fn small_values(&self, bytes: &[u8], out: &mut Vec<i8>) {
+        if (self.element.kind, self.element.size) == (Kind::Signed, 1) {
+            out.clear();
+            out.extend_from_slice(bytemuck::cast_slice(bytes));
+        } else {
+            self.element.decode(bytes, out, small);
+        }
+    }
+
+    /// Packs the first `bits` columns. Also returns their coding, and the other columns' bytes.
+    pub fn bits(
+        &self,
+        data: &mut dyn Read,
+        bits: usize,
+        usual: Coding,
+        source: Source,
+    ) -> Result<(Vec<u64>, Coding, Vec<u8>)> {
+        let ([count, width, _], size, stride) = (self.sizes, self.element.size, bits.div_ceil(64));
+        let (mut words, mut rest, mut values, mut ones) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut coding, mut packed) = (None, Challenges::new(bits)?);
+        let whole_rows = CHUNK_VALUES.div_ceil(width) * width;
+        let steps =
+            if self.column_major { [CHUNK_VALUES, count] } else { [whole_rows, usize::MAX] };
+        self.chunks(data, steps, source, |first, bytes| {
+            let (row, column) =
+                if self.column_major { (first % count, first / count) } else { (first / width, 0) };
+            let kept: Vec<u8>;
+            let mut bytes = bytes;
+            if bits < width {
+                rest.try_reserve(bytes.len()).map_err(out_of_memory)?;
+                if column >= bits {
+                    rest.extend_from_slice(bytes);
+                    return Ok(());
+                } else if !self.column_major {
+                    let rows = bytes.chunks(width * size);
+                    rows.clone().for_each(|row| rest.extend_from_slice(&row[bits * size..]));
+                    kept = rows.map(|row| &row[..bits * size]).collect::<Vec<_>>().concat();
+                    bytes = &kept;
+                }
+            }
+            self.small_values(bytes, &mut values);
+            coding = coding.or_else(|| {
+                values.iter().map(|&value| f64::from(value)).collect::<Tally>().coding()
+            });
+            let low = if coding == Some(Coding::Signs) { -1 } else { 0 };
+            let is_bad = |&value: &i8| (value != 1) & (value != low);
+            // The fold is vectorised, unlike the search.
+            if values.iter().fold(false, |any, value| any | is_bad(value)) {
+                let at = values.iter().position(is_bad).unwrap_or_default();
+                let (row, column) = if self.column_major {
+                    (row + at, column)
+                } else {
+                    (row + at / bits, at % bits)
+                };
+                let hint = if width == 1 {
+                    "; if each number is a whole challenge, give --bits N"
+                } else {
+                    ""
+                };
+                return Err(self.bad_value(
+                    row,
+                    column,
+                    &bytes[at * size..][..size],
+                    coding.filter(|_| low < 0).unwrap_or(Coding::Bits),
+                    hint,
+                ));
+            }
+            ones.clear();
+            ones.extend(values.iter().map(|&value| u8::from(value == 1)));
+            if !self.column_major {
+                packed.refill_from_bytes(&ones, row)?;
+                words.try_reserve(packed.len() * stride).map_err(out_of_memory)?;
+                words.extend_from_slice(packed.as_slice().words());
+                return Ok(());
+            }
+            // One plane of words for each 64 columns, interleaved below.
+            let start = column / 64 * count + row;
+            if column.is_multiple_of(64) {
+                words.try_reserve(ones.len()).map_err(out_of_memory)?;
+                words.resize(start + ones.len(), 0);
+            }
+            words[start..]
+                .iter_mut()
+                .zip(&ones)
+                .for_each(|(word, &one)| *word |= u64::from(one) << (column % 64));
+            Ok(())
+        })?;
+        if self.column_major && stride > 1 {
+            words =
+                (0..count * stride).map(|at| words[at % stride * count + at / stride]).collect();
+        }
+        let coding = coding.unwrap_or(usual);
+        if coding == Coding::Signs {
+            for row in words.chunks_exact_mut(stride) {
+                row.iter_mut().for_each(|word| *word = !*word);
+                row[stride - 1] &= last_word_mask(bits);
+            }
+        }
+        Ok((words, coding, rest))
+    }
+
+    fn bad_value(
+        &self,
+        row: usize,
+        column: usize,
+        bytes: &[u8],
+        coding: Coding,
+        hint: &str,
+    ) -> crate::Error {
+        let mut value = Vec::new();
+        self.element.decode(bytes, &mut value, |value| value);
+        let (name, expected) = (&self.name, coding.expected());
+        error!(
+            Input,
+            "{name}: row {}, column {} is {}; expected {expected}{hint}",
+            row + 1,
+            column + 1,
+            value[0]
+        )
+    }
+
+    /// Reads each value as a whole challenge, with its highest bit first.
+    pub fn numbers(&self, data: &mut dyn Read, bits: usize, source: Source) -> Result<Vec<u64>> {
+        let (name, size, mut words) = (&self.name, self.element.size, Vec::new());
+        ensure!(
+            bits <= 64,
+            Input,
+            "{name} holds one number for each challenge, too few for {bits} bits"
+        );
+        self.chunks(data, [CHUNK_VALUES, usize::MAX], source, |_, bytes| {
+            words.try_reserve(CHUNK_VALUES).map_err(out_of_memory)?;
+            bytes.chunks(size).try_for_each(|raw| match self.element.whole(raw) {
+                Some(number) if number <= last_word_mask(bits) => {
+                    words.push(number.reverse_bits() >> (64 - bits));
+                    Ok(())
+                }
+                Some(_) => bail!(Input, "{name}: row {} does not fit in {bits} bits", words.len() + 1),
+                None => bail!(Input, "{name}: row {} is not a whole number that a float holds exactly; save the challenges as integers", words.len() + 1),
+            })
+        })?;
+        Ok(words)
+    }
+
+    /// Reads responses as `given`, or as what they look like, which is `usual` if they are all 1.
+    pub fn responses(
+        &self,
+        data: &mut dyn Read,
+        given: Option<Coding>,
+        usual: Coding,
+        source: Source,
+    ) -> Result<(Responses, Coding)> {
+        // Bytes until a value needs more, so that bits stored as doubles take little memory.
+        let (mut smalls, mut reals) = (Vec::<i8>::new(), Vec::new());
+        let (mut values, mut tally) = (Vec::new(), Tally::default());
+        self.chunks(data, [CHUNK_VALUES, usize::MAX], source, |_, bytes| {
+            self.element.decode(bytes, &mut values, |value| value);
+            values.iter().for_each(|&value| tally.add(value));
+            if tally.others == 0 && given != Some(Coding::Real) {
+                smalls.try_reserve(values.len()).map_err(out_of_memory)?;
+                smalls.extend(values.iter().map(|&value| small(value)));
+            } else {
+                reals.try_reserve(smalls.len() + values.len()).map_err(out_of_memory)?;
+                reals.extend(std::mem::take(&mut smalls).into_iter().map(f64::from));
+                reals.append(&mut values);
+            }
+            Ok(())
+        })?;
+        let (smalls, reals) = (self.by_rows(smalls), self.by_rows(reals));
+        let coding = given.or(tally.coding()).unwrap_or(usual);
+        let is_bad = |value: f64| {
+            if coding == Coding::Real { !value.is_finite() } else { coding.bit(value).is_none() }
+        };
+        let all = smalls.iter().map(|&value| f64::from(value)).chain(reals.iter().copied());
+        if let Some((at, value)) = all.enumerate().find(|&(_, value)| is_bad(value)) {
+            let (name, row, expected) =
+                (&self.name, at / (self.sizes[1] * self.sizes[2]) + 1, coding.expected());
+            let hint = if value.is_finite() {
+                "; if these are measurements, give --values real"
+            } else {
+                ""
+            };
+            bail!(Input, "{name}: a response in row {row} is {value}; expected {expected}{hint}");
+        }
+        let one = if coding == Coding::Signs { -1 } else { 1 };
+        Ok(match coding {
+            Coding::Real => (Responses::Real(reals), coding),
+            _ => (
+                Responses::Bits(smalls.into_iter().map(|value| u8::from(value == one)).collect()),
+                coding,
+            ),
+        })
+    }
+
+    fn by_rows<T: Copy>(&self, values: Vec<T>) -> Vec<T> {
+        let [count, columns, repeats] = self.sizes;
+        if !self.column_major || values.len() <= count {
+            return values;
+        }
+        let from = |at: usize| {
+            at / (columns * repeats) + count * (at / repeats % columns + columns * (at % repeats))
+        };
+        (0..values.len()).map(|at| values[from(at)]).collect()
+    }
+}

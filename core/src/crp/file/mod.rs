@@ -1,0 +1,149 @@
+//! CRP files. A file is read by its content and written by its extension; `docs/files.md` has
+//! the rules.
+
+mod array;
+mod atomic;
+mod container;
+mod packed;
+mod reading;
+mod rows;
+mod settings;
+mod sheet;
+mod text;
+mod values;
+mod writer;
+
+pub use atomic::AtomicFile;
+pub use reading::Reading;
+pub use settings::READ_OPTIONS;
+pub use writer::{Writer, write};
+
+use super::CrpSet;
+use crate::{Challenges, Error, ErrorKind, Progress, Result, Threads, ensure, error};
+use container::Content;
+use rows::Rows;
+use settings::{Part, Settings};
+use std::path::Path;
+
+/// Reads a whole file. `options` is `key=value` text over [`READ_OPTIONS`].
+pub fn read(path: &Path, options: &str, threads: &Threads) -> Result<(CrpSet, Reading)> {
+    let mut all: Option<CrpSet> = None;
+    let reading = read_blocks(path, options, threads, &Progress::default(), |block| {
+        match &mut all {
+            Some(all) => all.try_extend(&block).map_err(|cause| cause.at(path.display()))?,
+            None => all = Some(block),
+        }
+        Ok(())
+    })?;
+    Ok((all.expect("an empty file is an error"), reading))
+}
+
+/// Hands over a file's CRPs in order: a `.crp` file block by block, and any other all at once.
+pub fn read_blocks(
+    path: &Path,
+    options: &str,
+    threads: &Threads,
+    progress: &Progress,
+    mut visit: impl FnMut(CrpSet) -> Result<()>,
+) -> Result<Reading> {
+    let settings = Settings::parse(options)?;
+    let source = Source { settings: &settings, threads, progress };
+    let mut reading = Reading::default();
+    let rows = match &settings.responses {
+        Some(responses) => source.join(path, responses, &mut reading)?,
+        None => match container::open(path, &settings, &mut reading).map_err(within(path))? {
+            Content::Packed(mut blocks) => {
+                while let Some(block) = blocks.next(progress).map_err(within(path))? {
+                    reading.count(&block);
+                    visit(block)?;
+                }
+                ensure!(reading.crps > 0, Input, "{}: {EMPTY}", path.display());
+                return Ok(reading);
+            }
+            content => source.parse(content, Part::Both, &mut reading).map_err(within(path))?,
+        },
+    };
+    let crps = rows.into_crps(&settings, &mut reading).map_err(within(path))?;
+    reading.count(&crps);
+    visit(crps)?;
+    Ok(reading)
+}
+
+/// Reads a file's challenges, row for row, whether or not it holds responses.
+pub fn read_challenges(
+    path: &Path,
+    options: &str,
+    threads: &Threads,
+) -> Result<(Challenges, Reading)> {
+    let (settings, mut reading) = (Settings::parse(options)?, Reading::default());
+    let source = Source { settings: &settings, threads, progress: &Progress::default() };
+    let rows = source.rows(path, Part::AtLeastChallenges, &mut reading)?;
+    (reading.crps, reading.challenge_bits) = (rows.count, rows.bits);
+    Ok((Challenges::from_words(rows.bits, rows.words)?, reading))
+}
+
+const EMPTY: &str = "the file holds no CRPs";
+
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    settings: &'a Settings,
+    threads: &'a Threads,
+    progress: &'a Progress,
+}
+
+impl Source<'_> {
+    fn rows(self, path: &Path, part: Part, reading: &mut Reading) -> Result<Rows> {
+        let content = container::open(path, self.settings, reading);
+        content.and_then(|content| self.parse(content, part, reading)).map_err(within(path))
+    }
+
+    fn parse(self, content: Content, part: Part, reading: &mut Reading) -> Result<Rows> {
+        let rows = match content {
+            Content::Text(stream) => text::read(stream, part, self, reading)?,
+            Content::Arrays(mut arrays) => array::read(&mut *arrays, part, self, reading)?,
+            Content::Packed(mut blocks) => {
+                let mut rows = Rows::new(blocks.shape());
+                while let Some(block) = blocks.next(self.progress)? {
+                    rows.append(block.into())?;
+                }
+                rows
+            }
+        };
+        ensure!(rows.count > 0, Input, "{EMPTY}");
+        Ok(rows)
+    }
+
+    fn join(self, challenges: &Path, responses: &Path, reading: &mut Reading) -> Result<Rows> {
+        let left = self.rows(challenges, Part::Challenges, reading)?;
+        let mut second = Reading::default();
+        let right = self.rows(responses, Part::Responses { count: left.count }, &mut second)?;
+        let (name, other) = (challenges.display(), responses.display());
+        let (count, answers) = (left.count, right.count);
+        ensure!(
+            count == answers,
+            Input,
+            "{name} has {count} challenges, but {other} has {answers} rows of responses"
+        );
+        reading.layout.push(format!(
+            "from {other} ({}): {}",
+            second.format,
+            second.layout.join("; ")
+        ));
+        reading.notes.extend(second.notes.iter().map(|note| format!("{other}: {note}")));
+        reading.column_names = second.column_names;
+        Ok(Rows { bits: left.bits, words: left.words, ..right })
+    }
+}
+
+fn within(path: &Path) -> impl Fn(Error) -> Error {
+    move |cause| if cause.kind == ErrorKind::Cancelled { cause } else { cause.at(path.display()) }
+}
+
+/// Tells a file that cannot be read from one whose content is damaged.
+fn read_error(cause: std::io::Error) -> Error {
+    match cause.kind() {
+        _ if cause.raw_os_error().is_some() => error!(Io, "{cause}"),
+        std::io::ErrorKind::UnexpectedEof => error!(Input, "the file is cut short"),
+        _ => error!(Input, "{cause}"),
+    }
+}

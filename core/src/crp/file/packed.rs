@@ -1,0 +1,203 @@
+//! The `.crp` format: a header, checksummed blocks and an end mark. `docs/files.md` has the layout.
+//!
+//! Every block but the last is full and everything is aligned to 8 bytes, so a CRP's place can be
+//! computed, and an unfinished file is valid up to its last whole block.
+
+use super::container::Stream;
+use super::read_error;
+use super::values::MAX_RESPONSES;
+use crate::crp::{CrpSet, Responses, Shape};
+use crate::{Challenges, Progress, Result, ensure, error};
+use bytemuck::{cast_slice, cast_slice_mut};
+use puflab_base::MAX_CHALLENGE_BITS;
+use std::io::{self, Read, Write};
+
+#[cfg(target_endian = "big")]
+compile_error!("file formats are read and written as little-endian memory");
+
+pub const MAGIC: &[u8] = b"\x89PUFCRP\n";
+const VERSION: u32 = 1;
+const REAL_VALUED: u32 = 1;
+/// Small enough to stay in the second-level cache between packing and writing.
+const BLOCK_BYTES: usize = 256 << 10;
+const MAX_BLOCK_BYTES: usize = 16 << 20;
+
+/// The words that `count` CRPs take for their challenges and for their responses.
+fn block_words(shape: Shape, count: usize) -> (usize, usize) {
+    let values = count * shape.columns * shape.repeats;
+    let responses = if shape.real_valued { values } else { values.div_ceil(64) };
+    (count * shape.challenge_bits.div_ceil(64), responses)
+}
+
+/// Covers the block's place too, so that a lost or moved block is noticed.
+fn checksum(crps_before: u64, count: u32, parts: [&[u64]; 2]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&crps_before.to_le_bytes());
+    hasher.update(&count.to_le_bytes());
+    parts.iter().for_each(|part| hasher.update(cast_slice(part)));
+    hasher.finalize()
+}
+
+pub struct Encoder {
+    shape: Shape,
+    block_crps: usize,
+    written: u64,
+    /// A word for the count and checksum, then the waiting challenges.
+    block: Vec<u64>,
+    bits: Vec<u8>,
+    reals: Vec<u64>,
+}
+
+impl Encoder {
+    pub fn start(shape: Shape, out: &mut impl Write) -> io::Result<Self> {
+        let (challenge, responses) = block_words(shape, 64);
+        let block_crps = (BLOCK_BYTES * 8 / (challenge + responses)).max(1);
+        let block_crps = 1 << block_crps.ilog2();
+        let flags = if shape.real_valued { REAL_VALUED } else { 0 };
+        let [bits, columns, repeats, block] =
+            [shape.challenge_bits, shape.columns, shape.repeats, block_crps]
+                .map(|size| size as u32);
+        let mut header =
+            [MAGIC, cast_slice(&[VERSION, flags, bits, columns, repeats, block, 0])].concat();
+        header.extend(crc32fast::hash(&header).to_le_bytes());
+        out.write_all(&header)?;
+        Ok(Self { shape, block_crps, written: 0, block: vec![0], bits: vec![], reals: vec![] })
+    }
+
+    fn waiting(&self) -> usize {
+        (self.block.len() - 1) / self.shape.challenge_bits.div_ceil(64)
+    }
+
+    pub fn append(&mut self, crps: &CrpSet, out: &mut impl Write) -> io::Result<()> {
+        let (width, mut start) = (self.shape.columns * self.shape.repeats, 0);
+        while start < crps.len() {
+            let end = crps.len().min(start + self.block_crps - self.waiting());
+            self.block.extend_from_slice(crps.challenges().range(start..end).words());
+            let values = start * width..end * width;
+            match crps.responses() {
+                Responses::Bits(bits) => self.bits.extend_from_slice(&bits[values]),
+                Responses::Real(reals) => self.reals.extend_from_slice(cast_slice(&reals[values])),
+            }
+            if self.waiting() == self.block_crps {
+                self.write_block(out)?;
+            }
+            start = end;
+        }
+        Ok(())
+    }
+
+    fn write_block(&mut self, out: &mut impl Write) -> io::Result<()> {
+        let count = self.waiting() as u32;
+        self.bits.resize(self.bits.len().next_multiple_of(64), 0);
+        self.block
+            .extend(Challenges::from_bytes(64, &self.bits).map_err(io::Error::other)?.into_words());
+        self.block.append(&mut self.reals);
+        let sum = checksum(self.written, count, [&self.block[1..], &[]]);
+        self.block[0] = u64::from(sum) << 32 | u64::from(count);
+        out.write_all(cast_slice(&self.block))?;
+        self.written += u64::from(count);
+        self.block.truncate(1);
+        self.bits.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self, out: &mut impl Write) -> io::Result<()> {
+        if self.waiting() > 0 {
+            self.write_block(out)?;
+        }
+        // An empty block is the end mark.
+        self.write_block(out)
+    }
+}
+
+pub struct Blocks {
+    stream: Stream,
+    shape: Shape,
+    block_crps: usize,
+    read: u64,
+}
+
+impl Blocks {
+    pub fn open(mut stream: Stream) -> Result<Self> {
+        let mut header = [0_u32; 10];
+        stream.bytes.read_exact(cast_slice_mut(&mut header)).map_err(read_error)?;
+        let [_, _, version, flags, bits, columns, repeats, block_crps, _, sum] = header;
+        ensure!(
+            version == VERSION,
+            Input,
+            "the file is damaged, or is of .crp version {version}; this release reads version {VERSION}"
+        );
+        ensure!(sum == crc32fast::hash(cast_slice(&header[..9])), Input, "the header is damaged");
+        ensure!(flags <= REAL_VALUED, Input, "the header has flags from a later release");
+        let [challenge_bits, columns, repeats, block_crps] =
+            [bits, columns, repeats, block_crps].map(|size| size as usize);
+        let shape = Shape { challenge_bits, columns, repeats, real_valued: flags == REAL_VALUED };
+        let possible = (1..=MAX_CHALLENGE_BITS).contains(&challenge_bits)
+            && (1..=MAX_RESPONSES).contains(&columns.saturating_mul(repeats))
+            && block_crps > 0
+            && matches!(block_words(shape, block_crps), (left, right) if left + right <= MAX_BLOCK_BYTES / 8);
+        ensure!(
+            possible,
+            Input,
+            "the header claims blocks of {block_crps} CRPs with {bits} bits, {columns} columns and \
+             {repeats} repeats, which is past the limits of the format"
+        );
+        Ok(Self { stream, shape, block_crps, read: 0 })
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    pub fn next(&mut self, progress: &Progress) -> Result<Option<CrpSet>> {
+        progress.advance(self.stream.position.fraction())?;
+        let (Shape { challenge_bits, columns, repeats, real_valued }, before) =
+            (self.shape, self.read);
+        let mut read_words = |count| {
+            let mut words = vec![0_u64; count];
+            match self.stream.bytes.read_exact(cast_slice_mut(&mut words)) {
+                Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                    Err(error!(Input, "the file is cut short after {before} whole CRPs"))
+                }
+                outcome => outcome.map(|()| words).map_err(read_error),
+            }
+        };
+        let head = read_words(1)?[0];
+        let (count, sum) = (head as u32 as usize, (head >> 32) as u32);
+        let damaged = format_args!("the block after CRP {before} is damaged");
+        ensure!(count <= self.block_crps, Input, "{damaged}: it claims {count} CRPs");
+        let (left, right) = block_words(self.shape, count);
+        let (words, values) = (read_words(left)?, read_words(right)?);
+        let intact = sum == checksum(before, count as u32, [&words, &values]);
+        ensure!(intact, Input, "{damaged}: its checksum does not match");
+        if count == 0 {
+            let more = self.stream.bytes.read(&mut [0]).map_err(read_error)?;
+            ensure!(
+                more == 0,
+                Input,
+                "there is more data after the end mark; .crp files cannot be joined as bytes"
+            );
+            return Ok(None);
+        }
+        self.read += count as u64;
+        let responses = if real_valued {
+            Responses::Real(values.into_iter().map(f64::from_bits).collect())
+        } else {
+            Responses::Bits(unpack(&values, count * columns * repeats))
+        };
+        CrpSet::new(Challenges::from_words(challenge_bits, words)?, responses, columns, repeats)
+            .map(Some)
+    }
+}
+
+/// The first `count` bits of `words`, a byte each.
+pub fn unpack(words: &[u64], count: usize) -> Vec<u8> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let spread = |&byte: &u8| {
+        ((((u64::from(byte) * ONES) & 0x8040_2010_0804_0201) + 0x7f * ONES) >> 7 & ONES)
+            .to_le_bytes()
+    };
+    let mut bits = cast_slice(words).iter().map(spread).collect::<Vec<_>>().into_flattened();
+    bits.truncate(count);
+    bits
+}

@@ -1,0 +1,116 @@
+//! The options that settle an ambiguous file.
+
+use super::text::Radix;
+use super::values::Coding;
+use crate::{Count, OptionSpec, Options, Result};
+use puflab_base::MAX_CHALLENGE_BITS;
+use std::path::PathBuf;
+
+pub const READ_OPTIONS: &[OptionSpec] = &[
+    OptionSpec::new("bits", "", "Challenge length, where the file leaves it open"),
+    OptionSpec::new("responses", "", "A second file that holds the responses, row for row"),
+    OptionSpec::new("challenge_field", "", "The challenge's fields or array: 2, 2-65 or a name"),
+    OptionSpec::new("response_field", "", "The responses' fields or array: 3, 3-6, 3+5 or a name"),
+    OptionSpec::new("chip_field", "", "The field that says which chip a row is from"),
+    OptionSpec::new("chip", "", "Read only this chip's rows"),
+    OptionSpec::new("radix", "", "Of a challenge in one field: binary, hex or decimal"),
+    OptionSpec::new("values", "", "What responses are: bits (0/1), signs (+1 is bit 0) or real"),
+    OptionSpec::new("skip", "", "Lines to skip at the top"),
+    OptionSpec::new("member", "", "The sheet of a workbook, or the file in a .zip"),
+    OptionSpec::new("max_ratio", "250", "How many times its size an archive may unpack to"),
+];
+
+/// What a file is expected to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Both,
+    Challenges,
+    /// Challenges, with or without responses.
+    AtLeastChallenges,
+    /// The responses to `count` challenges.
+    Responses {
+        count: usize,
+    },
+}
+
+impl Part {
+    pub fn has_challenges(self) -> bool {
+        !matches!(self, Self::Responses { .. })
+    }
+
+    pub fn needs_responses(self) -> bool {
+        matches!(self, Self::Both | Self::Responses { .. })
+    }
+}
+
+pub struct Settings {
+    pub bits: Option<usize>,
+    pub responses: Option<PathBuf>,
+    pub challenge_field: Option<String>,
+    pub response_field: Option<String>,
+    pub chip_field: Option<String>,
+    pub chip: Option<String>,
+    pub radix: Option<Radix>,
+    pub values: Option<Coding>,
+    pub skip: usize,
+    pub member: Option<String>,
+    pub max_ratio: u64,
+}
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self> {
+        fn word<T: Copy>(options: &Options, key: &str, words: &[(&str, T)]) -> Result<Option<T>> {
+            options.is_given(key).then(|| options.choice(key, words)).transpose()
+        }
+        let options = Options::parse(text, READ_OPTIONS)?;
+        let radixes = [("binary", Radix::Binary), ("hex", Radix::Hex), ("decimal", Radix::Decimal)];
+        let codings = [("bits", Coding::Bits), ("signs", Coding::Signs), ("real", Coding::Real)];
+        Ok(Self {
+            bits: options.optional_within("bits", 1..=MAX_CHALLENGE_BITS)?,
+            responses: options.optional("responses")?,
+            challenge_field: options.optional("challenge_field")?,
+            response_field: options.optional("response_field")?,
+            chip_field: options.optional("chip_field")?,
+            chip: options.optional("chip")?,
+            radix: word(&options, "radix", &radixes)?,
+            values: word(&options, "values", &codings)?,
+            skip: options.optional("skip")?.map_or(0, |Count(lines)| lines),
+            member: options.optional("member")?,
+            max_ratio: options.within("max_ratio", 1..=1_000_000)?,
+        })
+    }
+
+    /// Fails if `--bits` contradicts the length that a file states.
+    pub fn check_bits(&self, found: usize) -> Result<()> {
+        let given = self.bits.unwrap_or(found);
+        crate::ensure!(
+            given == found,
+            Input,
+            "the challenges have {found} bits, but --bits is {given}"
+        );
+        Ok(())
+    }
+
+    /// How many of a row's `width` bits, with nothing to tell them apart, are the challenge.
+    pub fn challenge_share(&self, width: usize, part: Part) -> Result<usize> {
+        let most = width - usize::from(part.needs_responses());
+        match self.bits {
+            Some(bits) if bits <= most => Ok(bits),
+            Some(bits) if bits == width => {
+                crate::bail!(
+                    Input,
+                    "the rows hold {bits}-bit challenges and no response; give --responses FILE"
+                )
+            }
+            Some(bits) => crate::bail!(Input, "the rows have {width} bits, but --bits is {bits}"),
+            None if part == Part::Challenges => Ok(width),
+            None if width % 8 == 1 && width > 1 => Ok(width - 1),
+            None if width.is_multiple_of(8) && !part.needs_responses() => Ok(width),
+            None => crate::bail!(
+                Input,
+                "the rows have {width} bits, and nothing says where the challenge ends; give --bits N, \
+                 or --responses FILE if the responses are elsewhere"
+            ),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! An Excel sheet as tab-separated text, with a line for each row.
+
+use super::container::{Archive, member};
+use super::read_error;
+use super::reading::listed;
+use super::settings::Settings;
+use crate::{Error, Result, bail, ensure, error};
+use calamine::{DataRef, Reader, Xlsx, XlsxError};
+use std::io::{self, Read, Seek, Write};
+
+/// The workbook's other parts, such as its strings, are held in memory whole.
+const MAX_PART_BYTES: u64 = 128 << 20;
+const MAX_TEXT_BYTES: usize = 256 << 20;
+/// Excel keeps 15 digits, so a number this large has been rounded.
+const ROUNDED: f64 = 1e15;
+
+/// Also returns the sheet's name.
+pub fn to_text(mut archive: Archive, settings: &Settings) -> Result<(Vec<u8>, String)> {
+    // calamine trusts the sizes in the zip, so they are tried first.
+    for index in 0..archive.len() {
+        let is_sheet = archive
+            .by_index_data(index)
+            .is_ok_and(|entry| entry.name_raw().starts_with(b"xl/worksheets/"));
+        let limit = if is_sheet { u64::MAX } else { MAX_PART_BYTES };
+        let size = io::copy(&mut member(&mut archive, index)?.take(limit), &mut io::sink());
+        ensure!(
+            size.map_err(read_error)? < limit,
+            Input,
+            "a part of the workbook unpacks past the limit of {} MiB; save the sheet as .csv",
+            MAX_PART_BYTES >> 20
+        );
+    }
+    let mut workbook = Xlsx::new(archive.into_inner()).map_err(damaged)?;
+    let names = workbook.sheet_names();
+    let mut filled = Vec::new();
+    for name in
+        names.iter().filter(|name| settings.member.as_ref().is_none_or(|wanted| wanted == *name))
+    {
+        match workbook.worksheet_cells_reader(name) {
+            Err(XlsxError::NotAWorksheet(_)) => {}
+            cells => filled.extend(
+                cells.and_then(|mut cells| cells.next_cell()).map_err(damaged)?.map(|_| name),
+            ),
+        }
+    }
+    match filled[..] {
+        [name] => Ok((cells_to_text(&mut workbook, name)?, name.clone())),
+        [] if settings.member.is_none() => bail!(Input, "the workbook is empty"),
+        _ => bail!(
+            Input,
+            "the workbook has the sheets {}; choose one that holds CRPs with --member NAME",
+            listed(&names)
+        ),
+    }
+}
+
+fn cells_to_text(workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<Vec<u8>> {
+    let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
+    let (mut text, mut at) = (Vec::new(), (0, 0));
+    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        let (row, column) = cell.get_position();
+        let in_place = (row, column) >= at && row < 1 << 20 && column < 1 << 14;
+        ensure!(
+            in_place,
+            Input,
+            "the workbook is damaged: a cell after row {} is out of place",
+            at.0 + 1
+        );
+        if *cell.get_value() == DataRef::Empty {
+            continue;
+        }
+        text.resize(text.len() + (row - at.0) as usize, b'\n');
+        text.resize(text.len() + (column - if row > at.0 { 0 } else { at.1 }) as usize, b'\t');
+        at = (row, column);
+        let one_field = |string: &str| string.replace(['\t', '\r', '\n'], " ");
+        match cell.get_value() {
+            DataRef::Int(value) => write!(text, "{value}"),
+            DataRef::Float(value) if value.abs() < ROUNDED => write!(text, "{value}"),
+            DataRef::Float(value) => write!(text, "{value:.14E}"),
+            DataRef::Bool(value) => write!(text, "{}", u8::from(*value)),
+            DataRef::String(string) => write!(text, "{}", one_field(string)),
+            DataRef::SharedString(string) => write!(text, "{}", one_field(string)),
+            DataRef::Error(cause) => write!(text, "error {cause}"),
+            _ => write!(text, "date"),
+        }
+        .map_err(read_error)?;
+        let limit = MAX_TEXT_BYTES >> 20;
+        ensure!(
+            text.len() <= MAX_TEXT_BYTES,
+            Input,
+            "the sheet's text passes the limit of {limit} MiB; save it as .csv"
+        );
+    }
+    text.push(b'\n');
+    Ok(text)
+}
+
+fn damaged(cause: XlsxError) -> Error {
+    error!(Input, "the workbook is damaged: {cause}")
+}

@@ -1,0 +1,210 @@
+//! Many bits in one field: binary, hex, decimal, or a list of signs.
+
+use crate::crp::file::reading::quoted;
+use puflab_base::challenges::last_word_mask;
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Radix {
+    Binary,
+    Hex,
+    Decimal,
+    /// Such as `[-1 1 1]`.
+    Signs,
+}
+
+const NOT_A_DIGIT: u8 = 0xff;
+static DIGITS: [u8; 256] = {
+    let (mut table, mut byte) = ([NOT_A_DIGIT; 256], 0);
+    while byte < 256 {
+        if let Some(value) = (byte as u8 as char).to_digit(16) {
+            table[byte] = value as u8;
+        }
+        byte += 1;
+    }
+    table
+};
+
+impl Radix {
+    /// The narrowest radix that `field` can be in.
+    pub fn of(field: &[u8]) -> Option<Self> {
+        if field.windows(2).any(|pair| pair == b"-1") {
+            return Self::Signs
+                .digits(field)
+                .filter(|digits| digits.len() > 1)
+                .map(|_| Self::Signs);
+        }
+        let fits = |radix: &Self| radix.digits(field).is_some();
+        [Self::Binary, Self::Decimal, Self::Hex].into_iter().find(fits)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Binary => "binary",
+            Self::Hex => "hex",
+            Self::Decimal => "decimal",
+            Self::Signs => "a list of ±1",
+        }
+    }
+
+    fn base(self) -> u8 {
+        match self {
+            Self::Binary | Self::Signs => 2,
+            Self::Decimal => 10,
+            Self::Hex => 16,
+        }
+    }
+
+    /// Not meaningful for decimal.
+    pub fn bits_per_digit(self) -> usize {
+        self.base().ilog2() as usize
+    }
+
+    #[inline]
+    fn without_prefix(self, field: &[u8]) -> &[u8] {
+        match (self, field) {
+            (Self::Hex, [b'0', b'x' | b'X', rest @ ..]) => rest,
+            // `0b` with fewer than eight digits after it is more likely hex.
+            (Self::Binary, [b'0', b'b', rest @ ..]) if rest.len() >= 8 => rest,
+            _ => field,
+        }
+    }
+
+    /// The bare digits. They may be written in groups of one size, such as `B9 9F` or `1, 0, 1`.
+    pub fn digits(self, field: &[u8]) -> Option<Cow<'_, [u8]>> {
+        let field = self.without_prefix(field);
+        let valid = |digits: &[u8]| {
+            !digits.is_empty()
+                && digits.iter().all(|&digit| DIGITS[usize::from(digit)] < self.base())
+        };
+        if valid(field) && self != Self::Signs {
+            return Some(field.into());
+        }
+        let groups = field.split(|byte| b" ,_".contains(byte)).filter(|group| !group.is_empty());
+        let digits = match self {
+            Self::Decimal => field.strip_suffix(b".0").filter(|whole| whole.len() <= 15)?.into(),
+            Self::Signs => groups
+                .map(|group| {
+                    super::fields::number(group, false)
+                        .filter(|sign| sign.abs() == 1.0)
+                        .map(|sign| b'0' + u8::from(sign < 0.0))
+                })
+                .collect::<Option<_>>()?,
+            _ => {
+                let groups: Vec<_> = groups.collect();
+                groups
+                    .iter()
+                    .all(|group| group.len() == groups[0].len())
+                    .then(|| groups.concat())?
+            }
+        };
+        valid(&digits).then_some(digits.into())
+    }
+}
+
+/// Whether `field` reads like `1.23E+15` or `12345.0`, which no challenge is written as.
+pub fn is_rounded(field: &[u8]) -> bool {
+    let marked = field.iter().any(|byte| b".,+".contains(byte));
+    marked && field.len() > 4 && super::fields::number(field, true).is_some()
+}
+
+/// How the bits of one field are written.
+#[derive(Clone, Copy, Debug)]
+pub struct Notation {
+    pub radix: Radix,
+    pub bits: usize,
+    /// The number of digits, if leading zeros are written.
+    pub width: Option<usize>,
+}
+
+impl Notation {
+    /// Packs the number's bits into `out`, highest first. `out` is zero on entry.
+    #[inline]
+    pub fn parse(self, field: &[u8], out: &mut [u64]) -> Result<(), String> {
+        if self.radix != Radix::Signs && self.pack(self.radix.without_prefix(field), out) {
+            return Ok(());
+        }
+        self.parse_unusual(field, out)
+    }
+
+    #[cold]
+    fn parse_unusual(self, field: &[u8], out: &mut [u64]) -> Result<(), String> {
+        out.fill(0);
+        let (shown, bits) = (|| quoted(field), self.bits);
+        let Some(digits) = self.radix.digits(field) else {
+            return Err(match is_rounded(field) {
+                true => rounded_message(field),
+                false => format!("{} is not {}", shown(), self.radix.name()),
+            });
+        };
+        match self.width {
+            _ if self.pack(&digits, out) => Ok(()),
+            Some(width) if width != digits.len() => Err(format!(
+                "{} has {} digits where the others have {width}; if only leading zeros differ, give --bits N",
+                shown(),
+                digits.len()
+            )),
+            _ => Err(format!(
+                "{} does not fit in {bits} bits; give the length with --bits N",
+                shown()
+            )),
+        }
+    }
+
+    #[inline]
+    fn pack(self, digits: &[u8], out: &mut [u64]) -> bool {
+        if digits.is_empty() || self.width.is_some_and(|width| width != digits.len()) {
+            return false;
+        }
+        let valid = match self.radix {
+            Radix::Decimal => decimal(digits, out),
+            Radix::Hex => power_of_two::<4>(digits, out),
+            _ => power_of_two::<1>(digits, out),
+        };
+        let (last, spare) = (out.len() - 1, self.bits.wrapping_neg() % 64);
+        let fits = out[last] <= last_word_mask(self.bits);
+        out.reverse();
+        for index in 0..=last {
+            let lower = if index < last { out[index + 1] } else { 0 };
+            out[index] = (out[index] << spare | lower >> 1 >> (63 - spare)).reverse_bits();
+        }
+        valid && fits
+    }
+}
+
+pub fn rounded_message(field: &[u8]) -> String {
+    format!(
+        "{} looks rounded to a number, as a spreadsheet does to long digit strings; its bits are lost, so \
+         go back to the original file, or import that column as text",
+        quoted(field)
+    )
+}
+
+/// Writes the number into `out`, lowest word first, and returns whether that was possible.
+#[inline]
+fn power_of_two<const BITS: usize>(digits: &[u8], out: &mut [u64]) -> bool {
+    let (mut seen, mut beyond) = (0, 0);
+    for (index, group) in digits.rchunks(64 / BITS).enumerate() {
+        let word = group.iter().fold(0, |word, &digit| {
+            let value = DIGITS[usize::from(digit)];
+            seen |= value;
+            word << BITS | u64::from(value)
+        });
+        *out.get_mut(index).unwrap_or(&mut beyond) |= word;
+    }
+    seen >> BITS == 0 && beyond == 0
+}
+
+fn decimal(digits: &[u8], out: &mut [u64]) -> bool {
+    digits.iter().all(u8::is_ascii_digit)
+        && digits.chunks(19).all(|group| {
+            let scale = u128::from(10_u64.pow(group.len() as u32));
+            let mut carry =
+                group.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));
+            for word in out.iter_mut() {
+                let product = u128::from(*word) * scale + u128::from(carry);
+                (*word, carry) = (product as u64, (product >> 64) as u64);
+            }
+            carry == 0
+        })
+}

@@ -1,0 +1,131 @@
+//! Lines, and the fields in a line.
+
+/// Stands for any run of spaces and tabs.
+pub const BLANKS: u8 = b' ';
+
+/// Lines that end in LF, CRLF or CR.
+#[derive(Clone)]
+pub struct Lines<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let (line, rest) =
+            self.0.split_at(memchr::memchr2(b'\n', b'\r', self.0).unwrap_or(self.0.len()));
+        self.0 = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
+        Some(line)
+    }
+}
+
+/// Blanks, and the brackets and quotes that programs print around values.
+#[inline]
+fn is_padding(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'[' | b']' | b'(' | b')' | b'\'' | b'"' | 0x1a)
+}
+
+#[inline]
+fn trim(mut field: &[u8]) -> &[u8] {
+    // No-break spaces come with text pasted from web pages.
+    loop {
+        field = match field {
+            [b'0'..=b'z', .., b'0'..=b'9'] if field[0] != b'[' => return field,
+            [b'0'..=b'9'] => return field,
+            [first, rest @ ..] if is_padding(*first) => rest,
+            [rest @ .., last] if is_padding(*last) => rest,
+            [0xc2, 0xa0, rest @ ..] | [rest @ .., 0xc2, 0xa0] => rest,
+            _ => return field,
+        }
+    }
+}
+
+/// Whether a line holds no value, as a spreadsheet's empty row does not.
+#[inline]
+pub fn is_blank(line: &[u8]) -> bool {
+    line.iter().all(|&byte| is_padding(byte) || matches!(byte, b',' | b';' | b'|'))
+}
+
+/// The text of a comment line. A spreadsheet's `#N/A` or `#####` in place of a value is not one.
+#[inline]
+pub fn comment(line: &[u8]) -> Option<&[u8]> {
+    const FAULTS: [&[u8]; 6] = [b"N/A", b"NUM!", b"VALUE!", b"REF!", b"NAME?", b"DIV/0!"];
+    match line.trim_ascii_start() {
+        [b'#', b'#', .., b',' | b';' | b'\t', b'0' | b'1'] => None,
+        [b'#', rest @ ..] if FAULTS.iter().any(|fault| rest.starts_with(fault)) => None,
+        [b'#' | b'%', rest @ ..] | [b'/', b'/', rest @ ..] => Some(rest),
+        _ => None,
+    }
+}
+
+/// A line's fields, without quotes or padding.
+#[derive(Clone)]
+pub struct Fields<'a> {
+    /// `None` after the last field.
+    pub rest: Option<&'a [u8]>,
+    separator: u8,
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(line: &'a [u8], separator: u8) -> Self {
+        Self { rest: Some(line), separator }
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        loop {
+            let mut rest = self.rest?;
+            while let [b' ', after @ ..] | [b'=', after @ ..] = rest {
+                // `="0110"` is how a spreadsheet is told to keep digits as text.
+                if rest[0] == b'=' && after.first() != Some(&b'"') {
+                    break;
+                }
+                rest = after;
+            }
+            let mut from = 0;
+            while rest.get(from) == Some(&b'"')
+                && let Some(length) = memchr::memchr(b'"', &rest[from + 1..])
+            {
+                from += length + 2;
+            }
+            let other = if self.separator == BLANKS { b'\t' } else { self.separator };
+            let end = match rest[from..] {
+                [] | [_] if rest.last().is_none_or(u8::is_ascii_digit) => None,
+                _ => memchr::memchr2(self.separator, other, &rest[from..]).map(|end| from + end),
+            };
+            self.rest = end.map(|end| &rest[end + 1..]);
+            let field = trim(&rest[..end.unwrap_or(rest.len())]);
+            if !field.is_empty() || self.separator != BLANKS {
+                return Some(field);
+            }
+        }
+    }
+}
+
+/// A number, or `true` or `false`.
+#[inline]
+pub fn number(field: &[u8], decimal_comma: bool) -> Option<f64> {
+    match field {
+        [digit @ b'0'..=b'9'] => Some(f64::from(digit - b'0')),
+        b"-1" => Some(-1.0),
+        _ => fast_float2::parse(field).ok().or_else(|| unusual_number(field, decimal_comma)),
+    }
+}
+
+#[cold]
+fn unusual_number(field: &[u8], decimal_comma: bool) -> Option<f64> {
+    let text = str::from_utf8(field).ok()?.to_ascii_lowercase().replace('\u{2212}', "-");
+    match text.as_str() {
+        "false" => Some(0.0),
+        "true" => Some(1.0),
+        _ if decimal_comma => text.replace(',', ".").parse().ok(),
+        _ => text.parse().ok(),
+    }
+}

@@ -1,0 +1,350 @@
+//! Which field is which: by option, then by heading, then by what the values look like.
+
+use super::digits::{Radix, is_rounded};
+use super::fields::number;
+use super::sample::Sample;
+use crate::crp::file::reading::{listed, quoted};
+use crate::crp::file::settings::{Part, Settings};
+use crate::crp::file::values::{Coding, Tally};
+use crate::{Result, bail, ensure, error};
+use std::collections::HashSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Challenge,
+    Response,
+    Chip,
+    /// A row number, a time or the like.
+    Other,
+}
+
+/// What a heading or an array's name says, going by its first word.
+pub fn meaning(name: &str) -> Option<Meaning> {
+    let name = name.to_lowercase();
+    let mut words =
+        name.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty());
+    let (first, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    let starts = |stems: &[&str]| stems.iter().any(|stem| first.starts_with(stem));
+    let numbering = ["id", "no", "nr", "number", "index", "idx", "time", "count"].contains(&second);
+    Some(match first {
+        "" if name.is_empty() || name == "#" => Meaning::Other,
+        _ if second.starts_with("chal") && !starts(&["n", "resp"]) => Meaning::Challenge,
+        _ if second.starts_with("resp") && !starts(&["n", "chal"]) => Meaning::Response,
+        "puf" | "dut" | "die" | "fpga" => Meaning::Chip,
+        _ if starts(&["chip", "device", "board", "instance"]) => Meaning::Chip,
+        _ if numbering => Meaning::Other,
+        "c" | "ch" | "i" | "in" | "x" | "stage" => Meaning::Challenge,
+        _ if starts(&["chal", "input"]) => Meaning::Challenge,
+        "r" | "o" | "out" | "y" | "raw" | "res" | "information" => Meaning::Response,
+        _ if starts(&["resp", "output", "label", "target"]) => Meaning::Response,
+        "index" | "idx" | "id" | "no" | "nr" | "row" | "unnamed" | "repeat" | "repetition"
+        | "trial" | "run" | "time" | "timestamp" | "date" | "temp" | "temperature" | "voltage"
+        | "vdd" => Meaning::Other,
+        _ => return None,
+    })
+}
+
+/// What most of a field's values look like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Look {
+    Empty,
+    Bit,
+    /// Two or more binary digits or signs.
+    BitString,
+    Hex,
+    Number,
+    Text,
+}
+
+pub fn look(values: &[&[u8]]) -> Look {
+    let values = &values[..values.len().min(256)];
+    let count = |test: &dyn Fn(&[u8]) -> bool| values.iter().filter(|value| test(value)).count();
+    let most = |test: &dyn Fn(&[u8]) -> bool| count(test) * 2 > values.len();
+    let is_string = |value: &[u8]| {
+        value.len() > 1
+            && matches!(Radix::of(value), Some(Radix::Binary | Radix::Signs))
+            && !matches!(value, [_, b',', b'0'])
+    };
+    let tally: Tally = values.iter().filter_map(|value| number(value, true)).collect();
+    let is_number = |value: &[u8]| number(value, true).is_some();
+    if count(&|value| !value.is_empty()) == 0 {
+        Look::Empty
+    } else if most(&is_string)
+        && count(&|value| matches!(Radix::of(value), Some(Radix::Decimal | Radix::Hex))) * 10
+            <= values.len()
+    {
+        Look::BitString
+    } else if count(&|value| !is_number(value) && Radix::of(value).is_some()) * 10 > values.len() {
+        Look::Hex
+    } else if !most(&|value| is_number(value) || value.is_empty()) {
+        Look::Text
+    } else if tally.coding() == Some(Coding::Real) {
+        Look::Number
+    } else {
+        Look::Bit
+    }
+}
+
+/// Fields counted from 0. Any that is not listed is not read.
+#[derive(Default)]
+pub struct Roles {
+    pub challenge: Vec<usize>,
+    pub responses: Vec<usize>,
+    pub chip: Option<usize>,
+}
+
+/// Fields as people count them, such as `fields 1-32`.
+pub fn describe(fields: &[usize]) -> String {
+    let runs = fields.chunk_by(|this, next| this + 1 == *next).map(|run| match run {
+        [first, .., last] => format!("{}-{}", first + 1, last + 1),
+        _ => (run[0] + 1).to_string(),
+    });
+    format!(
+        "field{} {}",
+        if fields.len() == 1 { "" } else { "s" },
+        runs.collect::<Vec<_>>().join("+")
+    )
+}
+
+fn select(option: &str, given: &Option<String>, sample: &Sample) -> Result<Vec<usize>> {
+    let (mut fields, width) = (Vec::new(), sample.columns.len());
+    for item in given.iter().flat_map(|text| text.split('+')).map(str::trim) {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        let before = fields.len();
+        match (first.parse::<usize>(), last.parse::<usize>()) {
+            (Ok(first @ 1..), Ok(last)) if last <= width => fields.extend(first - 1..last),
+            _ => fields.extend(
+                (0..sample.names.len())
+                    .filter(|&field| sample.names[field].eq_ignore_ascii_case(item)),
+            ),
+        }
+        let names = if sample.names.is_empty() {
+            String::new()
+        } else {
+            format!(": {}", listed(&sample.names))
+        };
+        ensure!(
+            fields.len() > before,
+            Usage,
+            "--{option} {item}: there is no such field; the rows have fields 1 to {width}{names}"
+        );
+    }
+    fields.sort_unstable();
+    fields.dedup();
+    Ok(fields)
+}
+
+fn is_counter(values: &[&[u8]]) -> bool {
+    let steps = values.windows(2).filter(|pair| matches!((number(pair[0], false), number(pair[1], false)), (Some(this), Some(next)) if this < 1e9 && this + 1.0 == next));
+    values.len() > 2 && steps.count() * 10 >= (values.len() - 1) * 9
+}
+
+pub fn assign(sample: &Sample, looks: &[Look], part: Part, settings: &Settings) -> Result<Roles> {
+    let wants_responses = part != Part::Challenges;
+    let mut roles = Roles {
+        challenge: if part.has_challenges() {
+            select("challenge-field", &settings.challenge_field, sample)?
+        } else {
+            vec![]
+        },
+        responses: if wants_responses {
+            select("response-field", &settings.response_field, sample)?
+        } else {
+            vec![]
+        },
+        chip: if wants_responses {
+            select("chip-field", &settings.chip_field, sample)?.first().copied()
+        } else {
+            None
+        },
+    };
+    let mut taken: Vec<_> = looks.iter().map(|&look| look == Look::Empty).collect();
+    let mut claimed = HashSet::new();
+    for &field in roles.challenge.iter().chain(&roles.responses).chain(&roles.chip) {
+        ensure!(claimed.insert(field), Usage, "field {} is given two roles", field + 1);
+        taken[field] = true;
+    }
+    let mut free: Vec<_> = (0..looks.len()).filter(|&field| !taken[field]).collect();
+
+    let heading = |field: usize| sample.names.get(field).and_then(|name| meaning(name));
+    let is_index = |field: usize| {
+        field == 0
+            && looks[0] == Look::Number
+            && looks.len() > 2
+            && sample.names.first().is_some_and(|name| name.eq_ignore_ascii_case("i"))
+    };
+    let mut named = |wanted| {
+        free.extract_if(.., |&mut field| {
+            if is_index(field) { wanted == Meaning::Other } else { heading(field) == Some(wanted) }
+        })
+        .collect::<Vec<_>>()
+    };
+    let (challenge, responses) = (named(Meaning::Challenge), named(Meaning::Response));
+    let (mut chips, mut others) = (named(Meaning::Chip), named(Meaning::Other));
+    if roles.challenge.is_empty() && part.has_challenges() {
+        roles.challenge = challenge;
+    }
+    if roles.responses.is_empty() && wants_responses {
+        // A column for each chip, or a chip for each row.
+        let by_chip =
+            responses.is_empty() && (chips.len() > 1 || (free.is_empty() && !chips.is_empty()));
+        roles.responses = if by_chip { std::mem::take(&mut chips) } else { responses };
+    }
+    if roles.chip.is_none() {
+        ensure!(
+            chips.len() <= 1,
+            Input,
+            "{} could each name the chip; choose one with --chip-field N",
+            describe(&chips)
+        );
+        roles.chip = chips.pop();
+    }
+    // A blank heading over bits says nothing.
+    free.extend(others.extract_if(.., |&mut field| sample.names[field].is_empty() && field > 0));
+    free.sort_unstable();
+
+    let distinct = |field: usize| sample.columns[field].iter().collect::<HashSet<_>>().len();
+    let seeks_challenge = roles.challenge.is_empty() && part.has_challenges();
+    let seeks_responses = roles.responses.is_empty() && wants_responses;
+    if seeks_challenge || seeks_responses {
+        // A counter before a few bits is the challenge itself.
+        let enough_follow = |rest: &[usize]| match rest {
+            [] => false,
+            [next, ..] => {
+                !seeks_challenge
+                    || rest.len() >= 8
+                    || (looks[*next] != Look::Bit
+                        && rest.len() > usize::from(part == Part::Both && seeks_responses))
+            }
+        };
+        if let [first, rest @ ..] = &free[..]
+            && is_counter(&sample.columns[*first])
+            && enough_follow(rest)
+        {
+            free.remove(0);
+        }
+        let mut labels = free.iter().filter(|&&field| {
+            looks[field] == Look::Text && distinct(field) * 2 <= sample.line_numbers.len()
+        });
+        if let (None, Some(&field), None, true) =
+            (roles.chip, labels.next(), labels.next(), free.len() > 2)
+        {
+            roles.chip = Some(field);
+            free.retain(|&other| other != field);
+        }
+    }
+    if seeks_challenge {
+        roles.challenge = find_challenge(
+            sample,
+            looks,
+            &mut free,
+            if seeks_responses { part } else { Part::Challenges },
+            settings,
+        )?;
+    }
+    if seeks_responses {
+        ensure!(
+            !free.is_empty() || !part.needs_responses(),
+            Input,
+            "the rows hold a challenge and no response; give --responses FILE, or --response-field N"
+        );
+        // A counter among measurements is as doubtful as a string of bits beside a bit.
+        let odd = |&field: &usize| {
+            looks[field] == Look::Text
+                || (free.len() > 1
+                    && (looks[field] != looks[free[free.len() - 1]]
+                        || is_counter(&sample.columns[field])))
+        };
+        if let Some(field) = free.iter().copied().find(odd).filter(|_| part.needs_responses()) {
+            return Err(ambiguous(
+                sample,
+                field,
+                &format!("--response-field {}", free[free.len() - 1] + 1),
+            ));
+        }
+        roles.responses = free;
+    } else if let Some(&field) = free.iter().find(|&&field| {
+        !seeks_challenge
+            && settings.challenge_field.is_none()
+            && roles.challenge.len() > 1
+            && looks[field] == Look::Bit
+            && distinct(field) > 1
+            && field < roles.challenge[roles.challenge.len() - 1]
+    }) {
+        return Err(ambiguous(sample, field, "--challenge-field FIRST-LAST"));
+    }
+    if part == Part::AtLeastChallenges {
+        (roles.responses, roles.chip) = (vec![], None);
+    }
+    Ok(roles)
+}
+
+fn find_challenge(
+    sample: &Sample,
+    looks: &[Look],
+    free: &mut Vec<usize>,
+    part: Part,
+    settings: &Settings,
+) -> Result<Vec<usize>> {
+    let bits = free.iter().take_while(|&&field| looks[field] == Look::Bit).count();
+    let is_whole = |field: usize| match looks[field] {
+        Look::BitString | Look::Hex => true,
+        Look::Number => {
+            bits < 2
+                && sample.columns[field]
+                    .iter()
+                    .take(16)
+                    .any(|value| Radix::of(value).is_some() || is_rounded(value))
+        }
+        _ => false,
+    };
+    let whole: Vec<_> = (0..free.len()).filter(|&at| is_whole(free[at])).collect();
+    let bits_in_all = free.iter().filter(|&&field| looks[field] == Look::Bit).count();
+    let length = |at: usize| sample.columns[free[at]].iter().map(|value| value.len()).max();
+    let longest_first = whole.iter().skip(1).all(|&at| length(at) < length(whole[0]));
+    match whole[..] {
+        _ if bits >= 8 || (whole.is_empty() && bits > 0) => {
+            let count = match bits == free.len() || settings.bits.is_some() {
+                true => settings.challenge_share(
+                    bits,
+                    if bits == free.len() { part } else { Part::Challenges },
+                )?,
+                // `64 bits, a response, a time` must not become a 65-bit challenge.
+                false if bits % 8 == 1 => {
+                    return Err(ambiguous(sample, free[bits], "--bits N and --response-field N"));
+                }
+                false => bits,
+            };
+            Ok(free.drain(..count).collect())
+        }
+        // A number before many bits may be the challenge, or an index in any order.
+        [0] if looks[free[0]] == Look::Number
+            && bits_in_all > 8
+            && (part == Part::Challenges
+                || bits_in_all % 8 == 1
+                || settings.bits.is_some_and(|bits| bits < bits_in_all)) =>
+        {
+            Err(ambiguous(sample, free[0], "--challenge-field N or FIRST-LAST"))
+        }
+        [at, next, ..]
+            if (part == Part::Challenges && !longest_first)
+                || (looks[free[at]] == Look::Number && looks[free[next]] != Look::Number) =>
+        {
+            Err(ambiguous(sample, free[at], "--challenge-field N"))
+        }
+        [at, ..] => Ok(vec![free.remove(at)]),
+        [] => match free.first() {
+            Some(&field) => Err(ambiguous(sample, field, "--challenge-field N")),
+            None => bail!(Input, "no field holds a challenge; give --challenge-field N"),
+        },
+    }
+}
+
+fn ambiguous(sample: &Sample, field: usize, option: &str) -> crate::Error {
+    let (line, value) = (sample.line_numbers[0], quoted(sample.columns[field][0]));
+    error!(
+        Input,
+        "line {line}: field {} ({value}) is ambiguous: it may be a challenge, a response or neither; say which fields to read, as in {option}",
+        field + 1
+    )
+}

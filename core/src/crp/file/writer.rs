@@ -1,0 +1,117 @@
+//! Writing CRPs in the format that a file's extension names.
+
+use super::array::{mat, npy};
+use super::values::MAX_RESPONSES;
+use super::{AtomicFile, packed, text};
+use crate::crp::{CrpSet, Responses, Shape};
+use crate::{Challenges, Error, Result, bail, ensure};
+use std::io;
+use std::path::Path;
+
+/// Writes a whole set. On failure, whatever was at `path` stays as it was.
+pub fn write(path: &Path, crps: &CrpSet) -> Result<()> {
+    let mut writer = Writer::create(path, crps.shape())?;
+    if let Encoder::Whole(encode, _) = writer.encoder {
+        encode(crps, &mut writer.file).map_err(|cause| Error::io(path, cause))?;
+        return writer.file.commit();
+    }
+    writer.append(crps)?;
+    writer.finish()
+}
+
+/// Writes CRPs as they come. The file appears at [`Self::finish`], and not at all without it.
+pub struct Writer {
+    file: AtomicFile,
+    shape: Shape,
+    encoder: Encoder,
+}
+
+enum Encoder {
+    Packed(packed::Encoder),
+    Text(text::Encoder),
+    /// For formats that begin with their size. The CRPs wait in memory, packed.
+    Whole(fn(&CrpSet, &mut AtomicFile) -> io::Result<()>, CrpSet),
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Packed,
+    Csv,
+    Hex,
+    Npz,
+    Mat,
+}
+
+impl Format {
+    fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        Ok(match extension.as_encoded_bytes() {
+            b"crp" => Self::Packed,
+            b"csv" => Self::Csv,
+            b"txt" => Self::Hex,
+            b"npz" => Self::Npz,
+            b"mat" => Self::Mat,
+            _ => bail!(
+                Usage,
+                "{}: the name must end in .crp, .npz, .csv, .txt or .mat",
+                path.display()
+            ),
+        })
+    }
+}
+
+impl Writer {
+    /// Fails as [`Self::create`] would on this path, for callers that do not know the shape yet.
+    pub fn check(path: &Path) -> Result<()> {
+        Format::of(path)?;
+        AtomicFile::create(path).map(drop)
+    }
+
+    pub fn create(path: &Path, shape: Shape) -> Result<Self> {
+        let format = Format::of(path)?;
+        let Shape { challenge_bits, columns, repeats, real_valued } = shape;
+        let responses = if real_valued { Responses::Real(vec![]) } else { Responses::Bits(vec![]) };
+        let empty = CrpSet::new(Challenges::new(challenge_bits)?, responses, columns, repeats)?;
+        ensure!(
+            columns * repeats <= MAX_RESPONSES,
+            Usage,
+            "{columns} columns × {repeats} repeats pass the limit of {MAX_RESPONSES} responses to a challenge"
+        );
+        let mut file = AtomicFile::create(path)?;
+        let encoder = match format {
+            Format::Packed => Encoder::Packed(
+                packed::Encoder::start(shape, &mut file).map_err(|cause| Error::io(path, cause))?,
+            ),
+            Format::Csv => Encoder::Text(text::Encoder::csv()),
+            Format::Hex => Encoder::Text(text::Encoder::hex()),
+            Format::Npz => Encoder::Whole(npy::write, empty),
+            Format::Mat => Encoder::Whole(mat::write, empty),
+        };
+        Ok(Self { file, shape, encoder })
+    }
+
+    pub fn append(&mut self, crps: &CrpSet) -> Result<()> {
+        let (name, given, shape) = (self.file.path().display(), crps.shape(), self.shape);
+        ensure!(
+            given == shape,
+            Usage,
+            "{name}: the file holds {shape:?}, and cannot take {given:?}"
+        );
+        let outcome = match &mut self.encoder {
+            Encoder::Packed(encoder) => encoder.append(crps, &mut self.file),
+            Encoder::Text(encoder) => encoder.append(crps, &mut self.file),
+            Encoder::Whole(_, all) => return all.try_extend(crps),
+        };
+        outcome.map_err(|cause| Error::io(self.file.path(), cause))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let outcome = match self.encoder {
+            Encoder::Packed(encoder) => encoder.finish(&mut self.file),
+            Encoder::Text(_) => Ok(()),
+            Encoder::Whole(encode, all) => encode(&all, &mut self.file),
+        };
+        outcome.map_err(|cause| Error::io(self.file.path(), cause))?;
+        self.file.commit()
+    }
+}

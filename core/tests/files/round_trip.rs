@@ -1,0 +1,94 @@
+use crate::{random_set, read};
+use puflab::ErrorKind;
+use puflab::crp::file::{self, Writer};
+use puflab::crp::{CrpSet, Responses};
+
+const EXTENSIONS: [&str; 5] = ["crp", "npz", "csv", "txt", "mat"];
+
+#[test]
+fn every_format_returns_what_was_written() {
+    let folder = tempfile::tempdir().unwrap();
+    for extension in EXTENSIONS {
+        let path = folder.path().join(format!("set.{extension}"));
+        for count in [1, 2, 3, 64, 301] {
+            for bits in [20, 30, 32, 64, 65, 128, 1024] {
+                for (columns, repeats, real) in
+                    [(1, 1, false), (4, 1, false), (2, 3, false), (1, 1, true), (2, 3, true)]
+                {
+                    let crps = random_set(count, bits, columns, repeats, real);
+                    file::write(&path, &crps).unwrap();
+                    let back = read(&path, "").map(|(back, _)| back == crps);
+                    assert_eq!(back, Ok(true), "{extension}: {count} of {:?}", crps.shape());
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn pieces_of_any_size_make_one_file() {
+    let folder = tempfile::tempdir().unwrap();
+    for extension in EXTENSIONS {
+        let path = folder.path().join(format!("set.{extension}"));
+        let mut all = random_set(0, 64, 3, 1, false);
+        let mut writer = Writer::create(&path, all.shape()).unwrap();
+        for count in [0, 1, 70_001, 13, 16_384] {
+            let piece = random_set(count, 64, 3, 1, false);
+            writer.append(&piece).unwrap();
+            all.extend(&piece);
+        }
+        assert!(!path.exists());
+        writer.finish().unwrap();
+        assert!(read(&path, "").unwrap().0 == all, "{extension}");
+    }
+}
+
+#[test]
+fn measurements_that_look_like_bits_stay_measurements() {
+    let folder = tempfile::tempdir().unwrap();
+    let (challenges, _) = random_set(4, 64, 1, 1, false).into_parts();
+    let crps = CrpSet::new(challenges, Responses::Real(vec![1.0, -1.0, 1.0, 1.0]), 1, 1).unwrap();
+    for extension in EXTENSIONS {
+        let path = folder.path().join(format!("set.{extension}"));
+        file::write(&path, &crps).unwrap();
+        assert_eq!(read(&path, "").unwrap().0, crps, "{extension}");
+    }
+}
+
+#[test]
+fn an_abandoned_write_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, crps) = (folder.path().join("set.crp"), random_set(50_000, 64, 1, 1, false));
+    std::fs::write(&path, "old").unwrap();
+    let mut writer = Writer::create(&path, crps.shape()).unwrap();
+    writer.append(&crps).unwrap();
+    assert!(writer.append(&random_set(1, 32, 1, 1, false)).is_err());
+    drop(writer);
+    assert_eq!(std::fs::read(&path).unwrap(), b"old");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_bad_destination_fails_before_any_work() {
+    let folder = tempfile::tempdir().unwrap();
+    let shape = random_set(0, 64, 1, 1, false).shape();
+    let kind = |name| Writer::create(&folder.path().join(name), shape).err().unwrap().kind;
+    assert_eq!(kind("set.json"), ErrorKind::Usage);
+    assert_eq!(kind("missing/set.npz"), ErrorKind::Io);
+}
+
+#[test]
+fn every_cut_and_every_flipped_bit_of_a_packed_file_is_noticed() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("set.crp");
+    file::write(&path, &random_set(9, 64, 1, 1, false)).unwrap();
+    let whole = std::fs::read(&path).unwrap();
+    for at in 8..whole.len() {
+        std::fs::write(&path, &whole[..at]).unwrap();
+        assert!(read(&path, "").unwrap_err().message.contains("cut short"), "{at}");
+        let mut flipped = whole.clone();
+        flipped[at] ^= 1 << (at % 8);
+        std::fs::write(&path, flipped).unwrap();
+        assert_eq!(read(&path, "").unwrap_err().kind, ErrorKind::Input, "{at}");
+    }
+}

@@ -1,0 +1,53 @@
+//! Outside data, where it is present beside the repository.
+
+use crate::read;
+use puflab::options::pair;
+use std::path::{Path, PathBuf};
+
+fn folder() -> Option<PathBuf> {
+    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data"))
+        .filter(|path| path.is_dir())
+}
+
+#[test]
+fn published_layouts_read_as_the_clean_file() {
+    let Some(folder) = folder().map(|folder| folder.join("layouts")) else { return };
+    let get = |name: &str, options: &str| read(&folder.join(name), options).map(|(crps, _)| crps);
+    let (one, four) = (get("clean.csv", "").unwrap(), get("clean-4.csv", "").unwrap());
+    assert_eq!((one.len(), one.shape().challenge_bits, four.shape().columns), (200, 32, 4));
+    assert_eq!(one.challenges().get(0), [u64::from(0xb99f_531a_u32.reverse_bits())]);
+    let same = "spaces-crlf.dat header.csv pandas-index.csv bitstring.txt bitstring.zip hex-0x.txt hex-unpadded.txt \
+                savetxt-plus-minus.txt pypuf-responses-key.npz workspace.mat sheet.xlsx clean.csv.gz";
+    for name in same.split(' ') {
+        assert!(get(name, "").unwrap() == one, "{name}");
+    }
+    for name in ["hex-4.txt", "io-header-4.csv", "by-chip-4.csv"] {
+        assert!(get(name, "").unwrap() == four, "{name}");
+    }
+    for (left, right) in [("txt", "txt"), ("npy", "npy"), ("txt", "npy"), ("npy", "txt")] {
+        let responses = pair("responses", folder.join(format!("responses.{right}")).display());
+        assert!(get(&format!("challenges.{left}"), &responses).unwrap() == one, "{left} {right}");
+    }
+    assert!(get("decimal.csv", "bits=32").unwrap() == one);
+    assert!(get("three-fields.txt", "response_field=3").unwrap() == one);
+    for (name, wanted) in [
+        ("decimal.csv", "--bits"),
+        ("three-fields.txt", "field 2 ('0000') is ambiguous"),
+        ("three-fields.txt", "--response-field 3"),
+        ("cut-short.txt", "line 200"),
+        ("challenges.txt", "--responses"),
+        ("challenges.npy", "--responses"),
+    ] {
+        let message = get(name, "").unwrap_err().message;
+        assert!(message.contains(wanted), "{message}");
+    }
+}
+
+#[test]
+fn the_fpga_measurements_read_whole() {
+    let Some(folder) = folder() else { return };
+    let (crps, _) = read(&folder.join("fpga-arbiter-50k.txt"), "").unwrap();
+    assert_eq!((crps.len(), crps.shape().challenge_bits), (49_980, 64));
+    let ones = crps.bits().unwrap().iter().filter(|&&bit| bit == 1).count() as f64 / 49_980.0;
+    assert!((ones.max(1.0 - ones) - 0.547).abs() < 1e-3, "{ones}");
+}
