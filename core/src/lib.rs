@@ -1,9 +1,13 @@
 //! Simulate, capture, clone and authenticate strong PUFs. `docs/architecture.md` has the map.
 
+pub mod auth;
 pub mod crp;
 pub mod device;
+pub mod enroll;
 pub mod progress;
+pub mod sim;
 pub mod stats;
+pub mod store;
 pub mod threads;
 
 pub use progress::Progress;

@@ -3,7 +3,9 @@
 pub mod challenges;
 pub mod error;
 pub mod features;
+pub mod linear;
 pub mod options;
+pub mod quantize;
 pub mod random;
 pub mod simd;
 

@@ -1,5 +1,8 @@
 //! Anything that answers challenges.
 
+pub mod chip;
+pub mod loop_chip;
+
 use crate::{ChallengeSlice, Result, bail};
 use std::any::Any;
 
@@ -23,5 +26,10 @@ pub trait Device: Any + Send {
     /// Measures each challenge once, before any quantizer.
     fn measure_raw(&mut self, _challenges: ChallengeSlice, _out: &mut [f64]) -> Result<()> {
         bail!(Usage, "this device gives no raw measurements")
+    }
+
+    /// The interface of a chip that can be enrolled and authenticated.
+    fn chip(&mut self) -> Option<&mut dyn chip::Chip> {
+        None
     }
 }

@@ -1,0 +1,138 @@
+//! How a chip's bits, and impostors' bits, relate to the verifier's model.
+
+use super::lean_law::LeanLaw;
+use crate::enroll::ChipModel;
+use puflab_base::quantize::{NoisyQuantizer, parity_above};
+
+/// The lowest error rate that the statistic's law resolves.
+const LEAST_FLOOR: f64 = 2e-9;
+/// The grid of responses reaches this many standard deviations each way.
+const REACH: f64 = 6.0;
+const DENSITY_POINTS: usize = 2049;
+
+/// The conditions under which the false-reject rate must hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tolerance {
+    /// The signal may grow or shrink by this share.
+    pub gain_drift: f64,
+    /// The noise may grow by this share.
+    pub noise_drift: f64,
+    /// No bit is taken to be wrong less often than this, so that none can veto.
+    pub floor: f64,
+}
+
+impl Tolerance {
+    /// The most that a bit is taken to lean.
+    pub fn ceiling(&self) -> f64 {
+        1.0 - 2.0 * self.floor.max(LEAST_FLOOR)
+    }
+}
+
+/// A model with its quantizer, in the units of the model.
+pub struct Channel<'a> {
+    pub model: &'a ChipModel,
+    pub edges: Vec<f64>,
+    pub fold: usize,
+    pub tolerance: Tolerance,
+}
+
+/// The law of a folded bit, for everyone who might answer.
+pub struct Responders {
+    /// The chip as it was enrolled, if the model were perfect.
+    pub ideal: LeanLaw,
+    /// The chip at both ends of the range of gain, with the most noise.
+    pub drifted: [LeanLaw; 2],
+    /// Coin tosses, all zeros and all ones. The last two do better when bits are biased.
+    pub blind: [LeanLaw; 3],
+    /// A noiseless chip that shares part of its variance with the real one.
+    pub sibling: LeanLaw,
+}
+
+impl Channel<'_> {
+    fn worst_noise(&self) -> f64 {
+        self.model.noise * self.model.noise_margin * (1.0 + self.tolerance.noise_drift)
+    }
+
+    /// Gives the error rate that the verifier assumes for each challenge.
+    pub fn expected(&self) -> NoisyQuantizer {
+        let drift = self.tolerance.gain_drift;
+        let width = (self.worst_noise() / (1.0 - drift)).hypot(self.model.error);
+        // A gain anywhere in its range blurs an edge in proportion to its distance from the mean.
+        let blur = |edge: f64| drift * (edge - self.model.offset) / 3f64.sqrt();
+        NoisyQuantizer::new(self.edges.iter().map(|&edge| (edge, width.hypot(blur(edge)))))
+    }
+
+    /// A chip whose signal is `gain` times the model's, plus noise of the given width.
+    fn actual(&self, gain: f64, width: f64) -> NoisyQuantizer {
+        let moved = |&edge: &f64| self.model.offset + (edge - self.model.offset) / gain;
+        NoisyQuantizer::new(self.edges.iter().map(|edge| (moved(edge), width / gain)))
+    }
+
+    /// `shared` is the share of its variance that the sibling has from the chip.
+    pub fn responders(&self, shared: f64) -> Responders {
+        let (grid, expected) = (self.grid(), self.expected());
+        // The sign is that of the quantizer itself, which is what a proof holds.
+        let expect = |&(value, _): &(f32, f64)| {
+            let label = parity_above(&self.edges, &[value.into()]);
+            expected.lean(value).abs().copysign(0.5 - f64::from(label))
+        };
+        let leans: Vec<f64> = grid.iter().map(expect).collect();
+        let law = |actual: &dyn Fn(f32) -> f64| {
+            let cases = grid.iter().zip(&leans).map(|(&(x, mass), &lean)| (mass, lean, actual(x)));
+            LeanLaw::new(cases).folded(self.fold)
+        };
+        let chip = |gain: f64, width: f64| {
+            let quantizer = self.actual(gain, width);
+            law(&|value| quantizer.lean(value))
+        };
+        let drifted = |sign: f64| {
+            let gain = 1.0 + sign * self.tolerance.gain_drift;
+            chip(gain, self.worst_noise().hypot(gain * self.model.error))
+        };
+        let (coin, zeros) = (law(&|_| 0.0), law(&|_| 1.0));
+        let own = self.model.spread() * (1.0 - shared).sqrt();
+        Responders {
+            ideal: chip(1.0, self.model.noise),
+            drifted: [drifted(-1.0), drifted(1.0)],
+            sibling: if shared > 0.0 { chip(shared.sqrt(), own) } else { coin.clone() },
+            blind: [coin, zeros.inverted(), zeros],
+        }
+    }
+
+    /// Responses and their probabilities, on a grid much finer than the noise.
+    fn grid(&self) -> Vec<(f32, f64)> {
+        let (density, spread) = (self.density(), self.model.spread());
+        let points = (128.0 * spread / self.model.noise).clamp(4096.0, 65536.0) as usize / 2 * 2;
+        let point = |index: usize| {
+            let along = (index as f64 + 0.5) / points as f64;
+            let value = self.model.offset + spread * REACH * (2.0 * along - 1.0);
+            (value as f32, interpolate(&density, along * (DENSITY_POINTS - 1) as f64))
+        };
+        let grid: Vec<_> = (0..points).map(point).collect();
+        let total: f64 = grid.iter().map(|(_, mass)| mass).sum();
+        grid.into_iter().map(|(value, mass)| (value, mass / total)).collect()
+    }
+
+    /// The density of this chip's own sum of ±weights, which is not quite normal.
+    fn density(&self) -> Vec<f64> {
+        let centre = DENSITY_POINTS / 2;
+        let per_count = centre as f64 / (REACH * self.model.spread());
+        let mut density = vec![0.0; DENSITY_POINTS];
+        density[centre] = 1.0;
+        for weight in &self.model.weights {
+            let moved = |at: usize, sign: f64| {
+                interpolate(&density, at as f64 + sign * weight * per_count) / 2.0
+            };
+            density = (0..DENSITY_POINTS).map(|at| moved(at, -1.0) + moved(at, 1.0)).collect();
+        }
+        density
+    }
+}
+
+fn interpolate(values: &[f64], place: f64) -> f64 {
+    let index = place as usize;
+    match values.get(index..index + 2) {
+        Some(&[low, high]) if place >= 0.0 => low + (high - low) * (place - index as f64),
+        _ => 0.0,
+    }
+}

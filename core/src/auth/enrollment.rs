@@ -1,0 +1,114 @@
+//! From a chip, or a tester's measurements of it, to a record.
+
+use super::ledger::{Ledger, Millis, Policy};
+use super::plan::Plan;
+use super::targets::{self, Targets};
+use super::{BudgetTable, Record, Verifier};
+use crate::crp::CrpSet;
+use crate::device::chip::{Chip, LockState};
+use crate::enroll::{self, MAX_REPEATS};
+use crate::{Count, OptionSpec, Options, Progress, Result, ensure, error};
+use puflab_base::quantize::{Profile, Quantizer};
+use std::sync::LazyLock;
+
+pub static ENROLL_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
+    let own = [
+        OptionSpec::new("replace", "false", "enroll over an existing id, keeping its counts"),
+        OptionSpec::new("budget", "", "allow at most this many authentications"),
+        OptionSpec::new("expiry", "60", "seconds that a request stays open"),
+        OptionSpec::new("failure_burst", "10", "failed attempts allowed in a row"),
+        OptionSpec::new("failure_interval", "14400", "seconds between failed attempts after that"),
+    ];
+    [targets::OPTIONS, &own].concat()
+});
+
+pub enum Source<'a> {
+    Chip(&'a mut dyn Chip),
+    /// Raw counts for the challenges of [`enroll::challenges`].
+    Measurements(&'a CrpSet),
+}
+
+fn budget_of(elements: usize, profile: Profile) -> Result<u64> {
+    let row = BudgetTable::bundled().find(elements, profile);
+    row.map(|row| row.budget_bits()).ok_or_else(|| {
+        error!(
+            Refused,
+            "no exposure budget is known for {profile} on {elements} elements, so it cannot be \
+             enrolled; `puflab plan` still gives its error rates"
+        )
+    })
+}
+
+fn policy(options: &Options) -> Result<Policy> {
+    let millis = |key, least| Ok((options.within(key, least..=1e8f64)? * 1e3).round() as Millis);
+    Ok(Policy {
+        budget_bits: 0,
+        expiry: millis("expiry", 0.001)?,
+        failure_burst: options.within("failure_burst", 1..=1_000_000)?,
+        failure_interval: millis("failure_interval", 0.0)?,
+    })
+}
+
+/// Makes a record, and leaves the chip unlocked: lock it once the record is safely stored.
+/// `earlier` is the record that this one replaces. Reads the keys of [`ENROLL_OPTIONS`].
+pub fn enroll(
+    source: &mut Source,
+    options: &Options,
+    earlier: Option<&Record>,
+    progress: &Progress,
+) -> Result<(Record, Plan)> {
+    let (targets, mut policy) = (Targets::from_options(options)?, policy(options)?);
+    let (asked, cap) = (Profile::from_options(options)?, options.optional::<Count>("budget")?);
+    let (open, repeats) = (options.get("open")?, options.within("repeats", 2..=MAX_REPEATS)?);
+    let revoked = earlier.is_some_and(|earlier| earlier.ledger.revoked);
+    ensure!(!revoked, Refused, "the chip is revoked, and enrolling it again does not undo that");
+
+    let (elements, preset) = match source {
+        Source::Measurements(measurements) => (measurements.shape().challenge_bits, None),
+        Source::Chip(chip) => {
+            let status = chip.status()?;
+            let unlocked = status.lock != LockState::Locked;
+            ensure!(unlocked, Refused, "the chip is locked, so it can never be enrolled again");
+            ensure!(
+                open || status.lock != LockState::Open,
+                Refused,
+                "the chip has no lock: anyone can query and clone it, and no budget protects it. \
+                 To enroll it anyway, set the option 'open'"
+            );
+            (status.elements, status.profile)
+        }
+    };
+    let profile = asked.or(preset).unwrap_or(Profile::DEFAULT);
+    let budget = budget_of(elements, profile)?;
+    let model = match source {
+        Source::Measurements(measurements) => enroll::fit(measurements)?,
+        Source::Chip(chip) => {
+            enroll::fit(&enroll::measure(*chip, repeats, rand::random(), progress)?)?
+        }
+    };
+    if let (Source::Measurements(_), Some(earlier)) = (&source, earlier) {
+        ensure!(
+            !(earlier.ledger.lock_issued && earlier.verifier.model.same_silicon(&model)),
+            Refused,
+            "this chip's lock settings have been issued, and a new enrollment would not match them"
+        );
+    }
+
+    let quantizer = Quantizer::equiprobable(profile.q, model.offset, model.spread())?;
+    let (verifier, mut plan) = Verifier::new(model, quantizer, profile.fold, &targets)?;
+    let exposure = verifier.exposure();
+    policy.budget_bits = cap.map_or(budget, |cap| budget.min(cap.0 as u64 * exposure));
+    plan.set_budget(policy.budget_bits);
+    let mut record = Record { verifier, policy, ledger: Ledger::default() };
+    if let Some(earlier) = earlier {
+        record.inherit(earlier);
+    }
+    let left = record.budget_under(BudgetTable::bundled()).saturating_sub(record.ledger.spent_bits);
+    ensure!(
+        record.authentications_left() != Some(0),
+        Refused,
+        "with {profile} one authentication reveals {exposure} bits, and {left} are left in the \
+         budget, so the locked chip could never be used. The option 'open' enrolls it unprotected"
+    );
+    Ok((record, plan))
+}

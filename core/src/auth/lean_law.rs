@@ -1,0 +1,88 @@
+//! The law, over random challenges, of how sure the verifier is and how right it is to be.
+//!
+//! The verifier expects a bit to lean by `a`, and a responder's bit leans by `t`. Given |a|, the
+//! bit's score depends only on the mean of sign(a)·t. Both multiply under XOR, so the law of a
+//! folded bit follows from that of its parts.
+
+use super::tails::BitScore;
+use std::sync::LazyLock;
+
+const BINS: usize = 160;
+/// Bin `i` stands for |a| = tanh((i · STEP)²), which resolves error rates from ½ to 2e-9.
+const STEP: f64 = 0.02;
+
+fn sureness(bin: usize) -> f64 {
+    (bin as f64 * STEP).powi(2).tanh()
+}
+
+/// The bin below `sureness`, and the share that goes to the next one.
+fn place(sureness: f64) -> (usize, f64) {
+    let place = (sureness.atanh().sqrt() / STEP).min(BINS as f64 - 1.0);
+    let bin = (place as usize).min(BINS - 2);
+    (bin, place - bin as f64)
+}
+
+static PRODUCTS: LazyLock<Vec<(usize, f64)>> = LazyLock::new(|| {
+    (0..BINS * BINS).map(|pair| place(sureness(pair / BINS) * sureness(pair % BINS))).collect()
+});
+
+/// For each bin, its probability, and that times the mean of sign(a)·t in it.
+#[derive(Clone)]
+pub struct LeanLaw([[f64; 2]; BINS]);
+
+impl LeanLaw {
+    /// Takes the probability, `a` and `t` of each case.
+    pub fn new(cases: impl Iterator<Item = (f64, f64, f64)>) -> Self {
+        let mut law = Self([[0.0; 2]; BINS]);
+        for (mass, expected, actual) in cases {
+            law.add(place(expected.abs()), [mass, mass * expected.signum() * actual]);
+        }
+        law
+    }
+
+    fn add(&mut self, (bin, share): (usize, f64), amounts: [f64; 2]) {
+        for (index, amount) in amounts.into_iter().enumerate() {
+            self.0[bin][index] += amount * (1.0 - share);
+            self.0[bin + 1][index] += amount * share;
+        }
+    }
+
+    fn xor(&self, other: &Self) -> Self {
+        let mut law = Self([[0.0; 2]; BINS]);
+        for (left, places) in self.0.iter().zip(PRODUCTS.chunks_exact(BINS)) {
+            for (right, &place) in other.0.iter().zip(places) {
+                law.add(place, [left[0] * right[0], left[1] * right[1]]);
+            }
+        }
+        law
+    }
+
+    /// The law of the XOR of `fold` independent bits.
+    pub fn folded(&self, fold: usize) -> Self {
+        if fold == 1 {
+            return self.clone();
+        }
+        let half = self.folded(fold / 2);
+        let even = half.xor(&half);
+        if fold.is_multiple_of(2) { even } else { even.xor(self) }
+    }
+
+    /// The law against the responder that gives the opposite of every bit.
+    pub fn inverted(&self) -> Self {
+        Self(self.0.map(|[mass, pull]| [mass, -pull]))
+    }
+
+    /// How often the responder's bit is not the one expected.
+    pub fn error_rate(&self) -> f64 {
+        (1.0 - self.0.iter().map(|[_, pull]| pull).sum::<f64>()) / 2.0
+    }
+
+    /// The score ln(1 ± |a|), with |a| held to `ceiling`.
+    pub fn score(&self, ceiling: f64) -> BitScore {
+        let atoms = self.0.iter().enumerate().flat_map(|(bin, &[mass, pull])| {
+            let sure = sureness(bin).min(ceiling);
+            [(sure.ln_1p(), (mass + pull) / 2.0), ((-sure).ln_1p(), (mass - pull) / 2.0)]
+        });
+        BitScore { atoms: atoms.filter(|&(_, mass)| mass > 0.0).collect() }
+    }
+}

@@ -1,0 +1,234 @@
+//! Sizes the protocol for a chip, or for a kind of chip, from the target error rates.
+
+use super::budget::{Basis, BudgetTable};
+use super::channel::{Channel, Responders};
+use super::lean_law::LeanLaw;
+use super::tails::{BitScore, ErrorCount, ln_add};
+use super::targets::{self, Targets, Test};
+use crate::device::chip::{MAX_ELEMENTS, MAX_MESSAGE_BITS};
+use crate::enroll::{ChipModel, MAX_REPEATS};
+use crate::{OptionSpec, Options, Result};
+use puflab_base::quantize::{Profile, standard_edges};
+use serde::Serialize;
+use std::f64::consts::LOG10_E;
+use std::sync::LazyLock;
+
+pub static PLAN_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
+    let own = [
+        OptionSpec::new("snr", "", "variance over challenges, divided by the noise's"),
+        OptionSpec::new("n", "64", "delay elements"),
+    ];
+    [&own, targets::OPTIONS].concat()
+});
+
+/// Shorter messages have too few outcomes for the saddlepoint formula.
+const LEAST_BITS: usize = 32;
+/// The chip's verdict and the verifier's are each one more bit that an onlooker learns.
+pub(super) const VERDICT_BITS: usize = 2;
+
+/// One test on an answer of some length, with its threshold set by the false-reject target.
+#[derive(Clone, Debug, Serialize)]
+pub struct TestRates {
+    pub bits: usize,
+    /// The least log-likelihood ratio that passes or, for Hamming's test, the fewest right bits.
+    pub threshold: f64,
+    /// For the best of coin tosses, all zeros and all ones.
+    pub log10_false_accept: f64,
+    pub log10_sibling_accept: f64,
+    /// At the worse end of the range of drift.
+    pub log10_false_reject: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Plan {
+    pub snr: f64,
+    pub elements: usize,
+    pub q: usize,
+    pub fold: usize,
+    /// The share of right bits, with no drift and a perfect model.
+    pub reliability: f64,
+    pub worst_reliability: f64,
+    pub test: Test,
+    /// The chosen test. Its false-reject rate includes the lockdown's.
+    #[serde(flatten)]
+    pub rates: TestRates,
+    pub meets_targets: bool,
+    /// The lowest and highest log-likelihood thresholds that meet the targets, if any do.
+    pub safety_window: Option<[f64; 2]>,
+    pub chip_mean_score: f64,
+    pub guesser_mean_score: f64,
+    /// The fewest bits that meet the targets, if a message can hold them.
+    pub bits_needed: Option<usize>,
+    pub hamming_bits_needed: Option<usize>,
+    /// Hamming's test on the same answer, for comparison.
+    pub hamming: TestRates,
+    /// The chip's own test, of the verifier's proof.
+    pub lockdown: Option<TestRates>,
+    /// The uncounted answers that a thief with the chip and its gate key can expect to get by
+    /// guessing proofs, before the chip falls silent.
+    pub forced_answers: Option<f64>,
+    pub measurements: usize,
+    pub seconds_per_authentication: f64,
+    pub exposure_per_authentication: u64,
+    /// The rest is absent for a profile outside the budget table.
+    pub budget_bits: Option<u64>,
+    pub budget_authentications: Option<u64>,
+    pub budget_basis: Option<Basis>,
+}
+
+/// Plans for a typical chip. With `repeats=0` the enrollment is taken to be perfect.
+pub fn plan(options: &str) -> Result<Plan> {
+    let options = Options::parse(options, &PLAN_OPTIONS)?;
+    let profile = Profile::from_options(&options)?.unwrap_or(Profile::DEFAULT);
+    let targets = Targets::from_options(&options)?;
+    let (snr, elements) =
+        (options.within("snr", 0.01..=1e6)?, options.within("n", 1..=MAX_ELEMENTS)?);
+    let model = ChipModel::typical(snr, elements, options.within("repeats", 0..=MAX_REPEATS)?);
+    let edges = standard_edges(profile.q).collect();
+    let channel =
+        Channel { model: &model, edges, fold: profile.fold, tolerance: targets.tolerance };
+    Ok(Plan { snr, ..Plan::new(&channel, elements, &targets) })
+}
+
+/// Both tests' laws for one bit. Impostors are the blind ones, then the sibling.
+struct Laws {
+    chip_errors: f64,
+    impostor_errors: [f64; 2],
+    /// Negated, so that a false reject is an upper tail too.
+    chip_losses: [BitScore; 2],
+    impostor_scores: Vec<BitScore>,
+}
+
+fn highest(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(f64::NEG_INFINITY, f64::max)
+}
+
+impl Laws {
+    fn new(Responders { drifted, blind, sibling, .. }: &Responders, ceiling: f64) -> Self {
+        let best_blind = -highest(blind.iter().map(|law| -law.error_rate()));
+        Self {
+            chip_errors: highest(drifted.iter().map(LeanLaw::error_rate)),
+            impostor_errors: [best_blind, sibling.error_rate()],
+            chip_losses: drifted.each_ref().map(|law| law.score(ceiling).negated()),
+            impostor_scores: blind.iter().chain([sibling]).map(|law| law.score(ceiling)).collect(),
+        }
+    }
+
+    fn rates(&self, test: Test, bits: usize, ln_reject: f64) -> TestRates {
+        let (threshold, [blind, sibling], reject) = match test {
+            Test::Hamming => {
+                let chip = ErrorCount::new(bits, self.chip_errors);
+                let allowed = chip.allowance(ln_reject);
+                let passes = |rate| ErrorCount::new(bits, rate).ln_at_most(allowed);
+                (
+                    (bits - allowed) as f64,
+                    self.impostor_errors.map(passes),
+                    chip.ln_more_than(allowed),
+                )
+            }
+            Test::NeymanPearson => {
+                let losses = || self.chip_losses.iter();
+                let loss = highest(losses().map(|law| law.quantile_above(bits, ln_reject)));
+                let mut passes = self.impostor_scores.iter().map(|law| law.ln_above(bits, -loss));
+                let sibling = passes.next_back().expect("the sibling is last");
+                let reject = highest(losses().map(|law| law.ln_above(bits, loss)));
+                (-loss, [highest(passes), sibling], reject)
+            }
+        };
+        TestRates {
+            bits,
+            threshold,
+            log10_false_accept: blind * LOG10_E,
+            log10_sibling_accept: sibling * LOG10_E,
+            log10_false_reject: reject * LOG10_E,
+        }
+    }
+
+    fn bits_needed(&self, test: Test, accept: f64, ln_reject: f64) -> Option<usize> {
+        let enough = |bits| self.rates(test, bits, ln_reject).keeps_out(accept);
+        let mut doubling = (LEAST_BITS.ilog2()..=MAX_MESSAGE_BITS.ilog2()).map(|power| 1 << power);
+        let mut high = doubling.find(|&bits| enough(bits))?;
+        let mut low = (high / 2).max(LEAST_BITS - 1);
+        while high - low > 1 {
+            let middle = (low + high) / 2;
+            *(if enough(middle) { &mut high } else { &mut low }) = middle;
+        }
+        Some(high)
+    }
+}
+
+impl TestRates {
+    fn keeps_out(&self, false_accept: f64) -> bool {
+        self.log10_false_accept.max(self.log10_sibling_accept) < false_accept.log10()
+    }
+}
+
+impl Plan {
+    pub(super) fn new(channel: &Channel, elements: usize, targets: &Targets) -> Self {
+        let responders = channel.responders(targets.shared);
+        let ceiling = targets.tolerance.ceiling();
+        let laws = Laws::new(&responders, ceiling);
+        let (accept, lockdown_accept) = (targets.false_accept, targets.lockdown_false_accept);
+        // The two directions share the false rejects, and leave a little for rounding.
+        let share = if lockdown_accept.is_some() { 0.49 } else { 0.99 };
+        let ln_reject = (share * targets.false_reject).ln();
+
+        let needed = |test| laws.bits_needed(test, accept, ln_reject);
+        let bits_needed = needed(targets.test);
+        let bits = targets.bits.or(bits_needed).unwrap_or(MAX_MESSAGE_BITS);
+        let mut rates = laws.rates(targets.test, bits, ln_reject);
+        let mut meets_targets = bits >= LEAST_BITS && rates.keeps_out(accept);
+        let lockdown = lockdown_accept.map(|accept| {
+            let bits = laws.bits_needed(Test::Hamming, accept, ln_reject);
+            meets_targets &= bits.is_some();
+            let proof = laws.rates(Test::Hamming, bits.unwrap_or(MAX_MESSAGE_BITS), ln_reject);
+            let [answer, own] = [&rates, &proof].map(|rates| rates.log10_false_reject / LOG10_E);
+            rates.log10_false_reject = ln_add(answer, own) * LOG10_E;
+            proof
+        });
+
+        let impostors = laws.impostor_scores.iter();
+        let lowest = highest(impostors.map(|law| law.quantile_above(bits, accept.ln())));
+        let top = laws.rates(Test::NeymanPearson, bits, ln_reject).threshold;
+        let profile = Profile { q: channel.edges.len() + 1, fold: channel.fold };
+        let proof_bits = lockdown.as_ref().map_or(0, |proof| proof.bits);
+        let measurements = (bits + proof_bits) * profile.fold;
+        let mut plan = Self {
+            snr: channel.model.snr(),
+            elements,
+            q: profile.q,
+            fold: profile.fold,
+            reliability: 1.0 - responders.ideal.error_rate(),
+            worst_reliability: 1.0 - laws.chip_errors,
+            test: targets.test,
+            rates,
+            meets_targets,
+            safety_window: (lowest <= top).then_some([lowest, top]),
+            chip_mean_score: bits as f64 * responders.ideal.score(ceiling).mean(),
+            guesser_mean_score: bits as f64 * laws.impostor_scores[0].mean(),
+            bits_needed,
+            hamming_bits_needed: needed(Test::Hamming),
+            hamming: laws.rates(Test::Hamming, bits, ln_reject),
+            forced_answers: lockdown.as_ref().map(|proof| {
+                targets.failure_limit as f64 / (10f64.powf(-proof.log10_false_accept) - 1.0)
+            }),
+            lockdown,
+            measurements,
+            seconds_per_authentication: measurements as f64 * targets.measurement_time,
+            exposure_per_authentication: (bits + proof_bits + VERDICT_BITS) as u64,
+            budget_bits: None,
+            budget_authentications: None,
+            budget_basis: None,
+        };
+        if let Some(row) = BudgetTable::bundled().find(elements, profile) {
+            plan.budget_basis = Some(row.basis);
+            plan.set_budget(row.budget_bits());
+        }
+        plan
+    }
+
+    pub(super) fn set_budget(&mut self, bits: u64) {
+        let authentications = bits / self.exposure_per_authentication;
+        (self.budget_bits, self.budget_authentications) = (Some(bits), Some(authentications));
+    }
+}

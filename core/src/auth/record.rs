@@ -1,0 +1,215 @@
+//! All that a verifier keeps for one chip, and the rules of authentication.
+//!
+//! Nothing here touches a disk. The caller saves the record after each call that takes it
+//! mutably, before it sends a message or acts on a verdict.
+
+use super::budget::BudgetTable;
+use super::ledger::{Ledger, Millis, Policy};
+use super::verdict::{Denial, Verdict};
+use super::verifier::{Verifier, system_random};
+use crate::device::chip::Nonces;
+use crate::device::chip::wire::{self, Refusal};
+use crate::{Result, ensure};
+use serde::Serialize;
+
+/// Refusals cost a stranger nothing, so they reach the audit log at most this often.
+const REFUSAL_LOG_INTERVAL: Millis = 60_000;
+
+/// A secret, so it has no `Debug`.
+#[derive(Clone, PartialEq)]
+pub struct Record {
+    pub(super) verifier: Verifier,
+    pub(super) policy: Policy,
+    pub(super) ledger: Ledger,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Names the request when its answer comes. It stays with the verifier.
+    pub attempt: u64,
+    pub message: Vec<u8>,
+}
+
+/// What may be shown of a record.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub elements: usize,
+    pub q: usize,
+    pub fold: usize,
+    pub bits: usize,
+    pub proof_bits: usize,
+    pub snr: f64,
+    pub open: bool,
+    pub lock_issued: bool,
+    pub revoked: bool,
+    pub attempts: u64,
+    pub failures: u64,
+    pub spent_bits: u64,
+    pub budget_bits: u64,
+    pub authentications_left: Option<u64>,
+}
+
+impl Record {
+    pub fn verifier(&self) -> &Verifier {
+        &self.verifier
+    }
+
+    /// A later table can lower an enrolled chip's budget, and never raises it.
+    pub fn budget_under(&self, table: &BudgetTable) -> u64 {
+        let lock = &self.verifier.lock;
+        let row = table.find(lock.elements, lock.profile());
+        row.map_or(u64::MAX, |row| row.budget_bits()).min(self.policy.budget_bits)
+    }
+
+    fn budget_bits(&self) -> u64 {
+        self.budget_under(BudgetTable::bundled())
+    }
+
+    pub fn authentications_left(&self) -> Option<u64> {
+        let bits = self.budget_bits().saturating_sub(self.ledger.spent_bits);
+        (!self.verifier.is_open()).then(|| bits / self.verifier.exposure())
+    }
+
+    pub fn summary(&self) -> Summary {
+        let (lock, ledger) = (&self.verifier.lock, &self.ledger);
+        Summary {
+            elements: lock.elements,
+            q: lock.profile().q,
+            fold: lock.fold,
+            bits: lock.answer_bits,
+            proof_bits: lock.proof_bits,
+            snr: self.verifier.model.snr().round(),
+            open: self.verifier.is_open(),
+            lock_issued: ledger.lock_issued,
+            revoked: ledger.revoked,
+            attempts: ledger.attempts,
+            failures: ledger.failures,
+            spent_bits: ledger.spent_bits,
+            budget_bits: self.budget_bits(),
+            authentications_left: self.authentications_left(),
+        }
+    }
+
+    /// Checks a hello, at no cost to the chip, and gives its nonce. An open chip sends none.
+    fn admit(&mut self, hello: &[u8], now: Millis) -> Result<Option<[u8; 12]>, Denial> {
+        let deny_if = |condition, denial| if condition { Err(denial) } else { Ok(()) };
+        deny_if(self.ledger.revoked, Denial::Revoked)?;
+        if self.verifier.is_open() {
+            return Ok(None);
+        }
+        deny_if(Refusal::read(hello) == Some(Refusal::NotLocked), Denial::NotLocked)?;
+        deny_if(Refusal::read(hello) == Some(Refusal::Exhausted), Denial::TooManyFailures)?;
+        let nonce = wire::read_hello(&self.verifier.lock, hello).ok_or(Denial::BadHello)?;
+        deny_if(self.ledger.remembers(&nonce), Denial::RepeatedNonce)?;
+        deny_if(self.authentications_left() == Some(0), Denial::BudgetSpent)?;
+        let limit = self.verifier.lock.failure_limit as u64;
+        deny_if(self.ledger.failures >= limit, Denial::TooManyFailures)?;
+        let wait = self.ledger.wait(&self.policy, now);
+        deny_if(wait > 0, Denial::Throttled { wait })?;
+        Ok(Some(nonce))
+    }
+
+    /// Answers a hello, and charges for every bit that the attempt can reveal. The record
+    /// remembers only the last few nonces; `is_new` can consult a full list.
+    pub fn begin(
+        &mut self,
+        hello: &[u8],
+        now: Millis,
+        is_new: impl FnOnce(&[u8; 12]) -> Result<bool>,
+    ) -> Result<Result<Request, Denial>> {
+        let chip = match self.admit(hello, now) {
+            Ok(Some(nonce)) if !is_new(&nonce)? => return Ok(Err(Denial::RepeatedNonce)),
+            Ok(nonce) => nonce.unwrap_or_default(),
+            Err(denial) => return Ok(Err(denial)),
+        };
+        let nonces = Nonces { chip, verifier: system_random()? };
+        let attempt = self.ledger.open(&self.policy, self.verifier.exposure(), nonces, now);
+        Ok(Ok(Request { attempt, message: self.verifier.request(&nonces) }))
+    }
+
+    /// Judges the chip's reply. Whatever it is, the request is used up.
+    pub fn finish(&mut self, attempt: u64, reply: &[u8], now: Millis) -> Verdict {
+        let score = self.answer_bits(attempt, reply, now);
+        let score = score.map(|(nonces, bits)| self.verifier.score(&nonces, &bits));
+        let verdict = match score {
+            Ok(score) if score.passes => {
+                self.ledger.forgive(&self.policy);
+                Verdict { accepted: true, ..Verdict::default() }
+            }
+            Ok(_) => Denial::WrongAnswer.into(),
+            Err(denial) => denial.into(),
+        };
+        Verdict {
+            log_likelihood_ratio: score.ok().map(|score| score.log_likelihood_ratio),
+            mismatches: score.ok().map(|score| score.mismatches),
+            ..self.with_standing(verdict)
+        }
+    }
+
+    fn answer_bits(
+        &mut self,
+        attempt: u64,
+        reply: &[u8],
+        now: Millis,
+    ) -> Result<(Nonces, Vec<u8>), Denial> {
+        let slot = self.ledger.close(attempt).ok_or(Denial::NotPending)?;
+        match Refusal::read(reply) {
+            _ if self.ledger.revoked => Err(Denial::Revoked),
+            _ if !slot.is_fresh(&self.policy, now) => Err(Denial::Expired),
+            Some(Refusal::BadProof) => Err(Denial::ProofRefused),
+            _ => self.verifier.read_answer(&slot.nonces, reply).ok_or(Denial::BadAnswer),
+        }
+        .map(|bits| (slot.nonces, bits))
+    }
+
+    /// Adds the threshold and the budget left.
+    pub fn with_standing(&self, verdict: Verdict) -> Verdict {
+        let (threshold, left) = (Some(self.verifier.threshold), self.authentications_left());
+        Verdict { threshold, authentications_left: left, ..verdict }
+    }
+
+    /// Whether to log a refusal now. A yes is remembered.
+    pub fn should_log_refusal(&mut self, now: Millis) -> bool {
+        let due = now.abs_diff(self.ledger.last_logged_refusal) >= REFUSAL_LOG_INTERVAL;
+        if due {
+            self.ledger.last_logged_refusal = now;
+        }
+        due
+    }
+
+    pub fn revoke(&mut self) {
+        self.ledger.revoked = true;
+    }
+
+    /// The bytes that lock the chip. They hold the gate key.
+    pub fn issue_lock(&mut self) -> Result<Vec<u8>> {
+        ensure!(!self.ledger.revoked, Refused, "{}", Denial::Revoked);
+        ensure!(!self.verifier.is_open(), Refused, "the chip was enrolled as open, with no lock");
+        self.ledger.lock_issued = true;
+        Ok(self.verifier.lock.encode())
+    }
+
+    /// Whether the two are copies of one enrollment, whatever their counts.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.verifier == other.verifier
+    }
+
+    /// Takes on all that `earlier` has spent and suffered, be it a copy or an older enrollment.
+    pub fn inherit(&mut self, earlier: &Self) {
+        self.ledger.raise_to(&earlier.ledger);
+        if self.is_copy_of(earlier) {
+            self.ledger.lock_issued |= earlier.ledger.lock_issued;
+        } else if self.verifier.model.same_silicon(&earlier.verifier.model) {
+            // A bit of a weaker profile told more, so the share spent carries over too.
+            let scaled = u128::from(earlier.ledger.spent_bits) * u128::from(self.budget_bits())
+                / u128::from(earlier.budget_bits().max(1));
+            let scaled = u64::try_from(scaled).unwrap_or(u64::MAX);
+            self.ledger.spent_bits = self.ledger.spent_bits.max(scaled);
+        }
+    }
+
+    /// Ends every pending request, so that a copy of the record cannot accept it as well.
+    pub fn drop_pending(&mut self) {
+        self.ledger.close_all();
+    }
+}

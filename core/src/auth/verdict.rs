@@ -1,0 +1,90 @@
+//! The outcome of an authentication.
+
+use super::ledger::Millis;
+use serde::Serialize;
+use std::fmt::{self, Display};
+
+/// Why a chip is not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Denial {
+    UnknownChip,
+    Revoked,
+    NotLocked,
+    BadHello,
+    RepeatedNonce,
+    BudgetSpent,
+    TooManyFailures,
+    Throttled { wait: Millis },
+    NotPending,
+    Expired,
+    ProofRefused,
+    BadAnswer,
+    WrongAnswer,
+}
+
+impl Denial {
+    /// A word for programs and the audit log, which never changes.
+    pub fn code(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn into_error(self) -> crate::Error {
+        crate::error!(Refused, "{}: {self}", self.code())
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::UnknownChip => ("unknown-chip", "no chip is enrolled under this id"),
+            Self::Revoked => ("revoked", "the chip is revoked"),
+            Self::NotLocked => (
+                "not-locked",
+                "the chip should be locked and is not (a simulated one needs state=FILE to stay so)",
+            ),
+            Self::BadHello => {
+                ("bad-hello", "the hello is not from the chip enrolled under this id")
+            }
+            Self::RepeatedNonce => ("repeated-nonce", "the chip's nonce has been used before"),
+            Self::BudgetSpent => ("budget-spent", "the chip's exposure budget is spent"),
+            Self::TooManyFailures => {
+                ("failure-limit", "the chip has reached its limit of failures")
+            }
+            Self::Throttled { .. } => ("throttled", "too many recent attempts failed"),
+            Self::NotPending => ("not-pending", "the request is unknown or already answered"),
+            Self::Expired => ("expired", "the request has expired"),
+            Self::ProofRefused => ("proof-refused", "the chip refused the verifier's proof"),
+            Self::BadAnswer => ("bad-answer", "the message is not an answer to this request"),
+            Self::WrongAnswer => ("wrong-answer", "the answer does not match the enrolled chip"),
+        }
+    }
+}
+
+impl Display for Denial {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.words().1)?;
+        match self {
+            Self::Throttled { wait } => write!(formatter, "; try in {} s", wait.div_ceil(1000)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The scores depend on the model, and thousands of them would help to clone it. Give the other
+/// side nothing but `accepted`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Verdict {
+    pub accepted: bool,
+    pub reason: Option<&'static str>,
+    pub message: Option<String>,
+    /// Absent when no answer was scored.
+    pub log_likelihood_ratio: Option<f64>,
+    pub mismatches: Option<usize>,
+    pub threshold: Option<f64>,
+    /// Absent for an unknown chip, and for an open one, which no budget protects.
+    pub authentications_left: Option<u64>,
+}
+
+impl From<Denial> for Verdict {
+    fn from(denial: Denial) -> Self {
+        Self { reason: Some(denial.code()), message: Some(denial.to_string()), ..Self::default() }
+    }
+}

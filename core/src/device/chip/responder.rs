@@ -1,0 +1,95 @@
+//! The chip's half of the protocol, and the reference for implementations in hardware.
+
+use super::wire::{self, OpenRequest, Refusal};
+use super::{Direction, LockSettings};
+use crate::{ChallengeSlice, Result, ensure};
+use puflab_base::quantize::Quantizer;
+
+/// What the protocol needs of the circuit.
+pub trait Silicon {
+    fn elements(&self) -> usize;
+
+    /// Writes one raw count for each challenge.
+    fn count(&mut self, challenges: ChallengeSlice, counts: &mut [i16]);
+
+    /// A value that nobody can predict or make come again.
+    fn nonce(&mut self) -> [u8; 12];
+}
+
+#[derive(Default)]
+pub struct Responder {
+    settings: Option<LockSettings>,
+    /// Wrong proofs with a right tag, in the chip's life. Like the settings, it outlasts power.
+    pub strikes: usize,
+    /// The nonce of the last hello, until the next message.
+    awaiting: Option<[u8; 12]>,
+}
+
+impl Responder {
+    pub fn settings(&self) -> Option<&LockSettings> {
+        self.settings.as_ref()
+    }
+
+    /// The settings that [`Self::lock`] would store, if it would.
+    pub fn check_lock(&self, settings: &[u8], elements: usize) -> Result<LockSettings> {
+        ensure!(self.settings.is_none(), Refused, "the chip is already locked");
+        let settings = LockSettings::decode(settings)?;
+        let (wanted, fits) = (settings.elements, settings.elements == elements);
+        ensure!(fits, Input, "the lock settings are for {wanted} elements, not {elements}");
+        ensure!(settings.proof_bits > 0, Input, "the lock settings ask for no proof");
+        Ok(settings)
+    }
+
+    pub fn lock(&mut self, settings: &[u8], elements: usize) -> Result<()> {
+        self.settings = Some(self.check_lock(settings, elements)?);
+        Ok(())
+    }
+
+    pub fn exchange(&mut self, silicon: &mut impl Silicon, message: &[u8]) -> Vec<u8> {
+        self.reply(silicon, message).unwrap_or_else(Refusal::message)
+    }
+
+    fn reply(&mut self, silicon: &mut impl Silicon, message: &[u8]) -> Result<Vec<u8>, Refusal> {
+        // Any message uses up the nonce, so that each hello allows one try.
+        let awaiting = self.awaiting.take();
+        let Some(lock) = &self.settings else {
+            let request = OpenRequest::read(message, silicon.elements());
+            let OpenRequest { quantizer, fold, challenges } = request.ok_or(Refusal::NotLocked)?;
+            return Ok(wire::open_answer(&respond(silicon, &quantizer, fold, &challenges)?));
+        };
+        if self.strikes >= lock.failure_limit {
+            return Err(Refusal::Exhausted);
+        }
+        if message == [wire::START] {
+            return Ok(wire::hello(lock, *self.awaiting.insert(silicon.nonce())));
+        }
+        let chip = awaiting.filter(|_| message.first() == Some(&wire::PROOF));
+        let proof = wire::read_proof(lock, chip.ok_or(Refusal::Unexpected)?, message);
+        let (nonces, claimed) = proof.ok_or(Refusal::BadProof)?;
+        let mut bits = |direction, count: usize| {
+            let challenges = nonces.challenges(direction, lock.elements, count * lock.fold);
+            respond(silicon, &lock.quantizer, lock.fold, &challenges)
+        };
+        // All bits are measured before the verdict: stopping early would tell the error count.
+        let own = bits(Direction::Proof, lock.proof_bits)?;
+        let errors = own.iter().zip(&claimed).filter(|(own, claimed)| own != claimed).count();
+        if errors > lock.max_proof_errors {
+            self.strikes += 1;
+            return Err(Refusal::BadProof);
+        }
+        Ok(wire::answer(lock, &nonces, &bits(Direction::Answer, lock.answer_bits)?))
+    }
+}
+
+fn respond(
+    silicon: &mut impl Silicon,
+    quantizer: &Quantizer,
+    fold: usize,
+    challenges: &[u64],
+) -> Result<Vec<u8>, Refusal> {
+    let challenges = ChallengeSlice::new(silicon.elements(), challenges);
+    let challenges = challenges.map_err(|_| Refusal::Unexpected)?;
+    let mut counts = vec![0; challenges.len()];
+    silicon.count(challenges, &mut counts);
+    Ok(counts.chunks_exact(fold).map(|counts| quantizer.folded_bit(counts)).collect())
+}

@@ -1,0 +1,119 @@
+//! Hadamard enrollment: from raw measurements to a model of one chip.
+
+mod fit;
+mod hadamard;
+
+use crate::crp::{CrpSet, Responses};
+use crate::device::chip::{Chip, MAX_ELEMENTS};
+use crate::{ChallengeSlice, Challenges, Progress, Result, ensure};
+pub use fit::fit;
+use hadamard::Design;
+use puflab_base::linear::LinearForm;
+
+/// Random challenges on which the model is tested, beside those it is solved from.
+const CHECKS: usize = 256;
+pub const MAX_REPEATS: usize = 10_000;
+/// Estimates are raised by this many standard errors before error rates are built on them.
+const MARGIN: f64 = 2.5;
+
+/// What the verifier knows of a chip, in counts. It is a secret, so it has no `Debug`.
+#[derive(Clone, Default, PartialEq)]
+pub struct ChipModel {
+    pub weights: Vec<f64>,
+    pub offset: f64,
+    /// The standard deviation of one measurement.
+    pub noise: f64,
+    /// How far above `noise` the truth may be, as a factor.
+    pub noise_margin: f64,
+    /// A high estimate of the model's root-mean-square error on a fresh challenge.
+    pub error: f64,
+}
+
+impl ChipModel {
+    /// A chip whose responses are standard normal, with the uncertainty that [`measure`] leaves
+    /// after this many repeats. Fewer than two stand for a perfect enrollment.
+    pub fn typical(snr: f64, elements: usize, repeats: usize) -> Self {
+        // Enough unequal weights for their sum to be normal to three decimals.
+        let weights = (1..=256).map(|index| 1.0 + f64::from(index).sin() / 4.0).collect();
+        let mut model =
+            Self { weights, noise: snr.powf(-0.5), noise_margin: 1.0, ..Self::default() };
+        let spread = model.spread();
+        model.weights.iter_mut().for_each(|weight| *weight /= spread);
+        if repeats >= 2 {
+            let (size, repeats) = (Design { elements }.size() as f64, repeats as f64);
+            let solving = (elements + 1) as f64 / (size * repeats);
+            let checking = MARGIN * (solving + 1.0 / repeats) * (2.0 / CHECKS as f64).sqrt();
+            model.error = model.noise * (solving + checking).sqrt();
+            model.noise_margin += MARGIN / (2.0 * (size + CHECKS as f64) * (repeats - 1.0)).sqrt();
+        }
+        model
+    }
+
+    /// The standard deviation of the response over challenges.
+    pub fn spread(&self) -> f64 {
+        self.weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt()
+    }
+
+    pub fn snr(&self) -> f64 {
+        (self.spread() / self.noise).powi(2)
+    }
+
+    pub fn form(&self) -> LinearForm {
+        LinearForm::new(&self.weights, self.offset)
+    }
+
+    pub fn predict(&self, challenges: ChallengeSlice) -> Vec<f32> {
+        let mut predicted = vec![0.0; challenges.len()];
+        self.form().evaluate(challenges.words(), &mut predicted);
+        predicted
+    }
+
+    /// Whether two enrollments are of one piece of silicon: they differ by less than its noise.
+    pub fn same_silicon(&self, other: &Self) -> bool {
+        let gaps = self.weights.iter().zip(&other.weights).map(|(a, b)| (a - b).powi(2));
+        let allowed = self.noise.max(0.05 * self.spread()) + self.error + other.error;
+        self.weights.len() == other.weights.len() && gaps.sum::<f64>().sqrt() < allowed
+    }
+
+    /// Checks on fresh challenges that `chip` is the modelled one.
+    pub fn confirm(&self, chip: &mut dyn Chip) -> Result<()> {
+        let (elements, found) = (self.weights.len(), chip.status()?.elements);
+        let same = found == elements;
+        ensure!(same, Refused, "the chip has {found} elements and the enrolled one {elements}");
+        let challenges = Challenges::random(elements, CHECKS, &mut rand::rng())?;
+        let mut counts = [0; CHECKS];
+        chip.measure(challenges.as_slice(), &mut counts)?;
+        let predicted = self.predict(challenges.as_slice());
+        let gaps = predicted.iter().zip(counts).map(|(x, count)| (x - f32::from(count)).powi(2));
+        let gap = f64::from(gaps.sum::<f32>() / CHECKS as f32).sqrt();
+        let close = gap < 1.5 * self.noise.hypot(self.error) + 0.1 * self.spread();
+        ensure!(close, Refused, "the chip does not match the enrolled model");
+        Ok(())
+    }
+}
+
+/// What a tester must measure, several times each, for [`fit`].
+pub fn challenges(elements: usize, seed: u64) -> Result<Challenges> {
+    let fits = (1..=MAX_ELEMENTS).contains(&elements);
+    ensure!(fits, Usage, "the loop has {elements} elements; the range is 1 to {MAX_ELEMENTS}");
+    Design { elements }.with_checks(CHECKS, seed)
+}
+
+/// Measures [`challenges`] in `repeats` passes, so that slow drift falls on all of them alike.
+pub fn measure(
+    chip: &mut dyn Chip,
+    repeats: usize,
+    seed: u64,
+    progress: &Progress,
+) -> Result<CrpSet> {
+    let challenges = challenges(chip.status()?.elements, seed)?;
+    let mut values = vec![0.0; challenges.len() * repeats];
+    let mut counts = vec![0; challenges.len()];
+    for pass in 0..repeats {
+        progress.advance(pass as f64 / repeats as f64)?;
+        chip.measure(challenges.as_slice(), &mut counts)?;
+        let slots = values[pass..].iter_mut().step_by(repeats);
+        slots.zip(&counts).for_each(|(value, &count)| *value = count.into());
+    }
+    CrpSet::new(challenges, Responses::Real(values), 1, repeats)
+}

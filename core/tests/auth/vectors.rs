@@ -1,0 +1,106 @@
+//! The test vectors of `docs/protocol.md`, against the library and against the page's own rules.
+
+use puflab::ChallengeSlice;
+use puflab::device::chip::{Direction, GateKey, LockSettings, Nonces, Responder, Silicon, wire};
+use puflab_base::quantize::Quantizer;
+
+const PAGE: &str = include_str!("../../../docs/protocol.md");
+
+/// ChaCha's block function, from RFC 8439.
+fn block(rounds: usize, key: &[u8], counter: u32, nonce: &[u8]) -> Vec<u8> {
+    let input = [b"expand 32-byte k", key, &counter.to_le_bytes(), nonce].concat();
+    let start: Vec<u32> =
+        input.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let mut x = start.clone();
+    for round in 0..rounds {
+        for column in 0..4 {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|row| 4 * row + (column + row * (round % 2)) % 4);
+            for (sum, addend, mixed, turn) in
+                [(a, b, d, 16), (c, d, b, 12), (a, b, d, 8), (c, d, b, 7)]
+            {
+                x[sum] = x[sum].wrapping_add(x[addend]);
+                x[mixed] = (x[mixed] ^ x[sum]).rotate_left(turn);
+            }
+        }
+    }
+    x.iter().zip(start).flat_map(|(word, start)| word.wrapping_add(start).to_le_bytes()).collect()
+}
+
+fn counting<const N: usize>(first: u8) -> [u8; N] {
+    std::array::from_fn(|index| first + index as u8)
+}
+
+/// The page's noiseless chip: its count is a challenge's first two bytes.
+struct Toy;
+
+impl Silicon for Toy {
+    fn elements(&self) -> usize {
+        64
+    }
+
+    fn count(&mut self, challenges: ChallengeSlice, counts: &mut [i16]) {
+        counts.iter_mut().zip(challenges.words()).for_each(|(count, &word)| *count = word as i16);
+    }
+
+    fn nonce(&mut self) -> [u8; 12] {
+        counting(0x20)
+    }
+}
+
+#[test]
+fn the_test_chacha_is_the_rfcs() {
+    let block = block(20, &counting::<32>(0), 1, &[0, 0, 0, 9, 0, 0, 0, 0x4a, 0, 0, 0, 0]);
+    assert_eq!(hex::encode(&block[..16]), "10f1e7e4d13b5915500fdd1fa32071c4");
+}
+
+#[test]
+fn the_library_and_the_page_agree() {
+    let (key, nonces) = (counting(0), Nonces { chip: counting(0x20), verifier: counting(0x40) });
+    let thresholds = [-16384, 0, 16384];
+    let stream = |domain: u32| -> Vec<u8> {
+        let key = [[0; 16], nonces.verifier].concat();
+        (0..64).flat_map(|index| block(8, &key, domain << 24 | index, &nonces.chip)).collect()
+    };
+    let bits = |domain, count: usize| {
+        let mut packed = vec![0; count.div_ceil(8)];
+        for (index, challenge) in stream(domain).chunks(8).take(3 * count).enumerate() {
+            let raw = i16::from_le_bytes([challenge[0], challenge[1]]);
+            let above = thresholds.iter().filter(|&&threshold| raw > threshold).count();
+            packed[index / 24] ^= (above as u8 % 2) << (index / 3 % 8);
+        }
+        packed
+    };
+    let tag = |kind: u8, verifier: &[u8], bits: &[u8]| {
+        let absorb = |state: Vec<u8>, piece: &[u8]| {
+            let key = [&state[..16], piece, &[0; 16]].concat();
+            block(8, &key[..32], u32::from(kind) << 24, &nonces.chip)
+        };
+        [verifier, bits].concat().chunks(16).fold(key.to_vec(), absorb)[..8].to_vec()
+    };
+    let (proof, answer, verifier) = (bits(0x10, 140), bits(0x11, 20), &nonces.verifier[..]);
+    let hello = [&[2], &nonces.chip[..], &tag(2, &[0; 16], &[])].concat();
+    let proof = [&[3], verifier, &proof, &tag(3, verifier, &proof)].concat();
+    let answer = [&[4], &answer[..], &tag(4, verifier, &answer)].concat();
+
+    let lock = LockSettings {
+        elements: 64,
+        fold: 3,
+        quantizer: Quantizer::new(thresholds.to_vec()).unwrap(),
+        proof_bits: 140,
+        max_proof_errors: 10,
+        answer_bits: 20,
+        failure_limit: 500,
+        gate_key: GateKey(key),
+    };
+    let mut chip = Responder::default();
+    chip.lock(&lock.encode(), 64).unwrap();
+    assert_eq!(chip.exchange(&mut Toy, &[wire::START]), hello);
+    assert_eq!(chip.exchange(&mut Toy, &proof), answer);
+    let words = nonces.challenges(Direction::Answer, 70, 2);
+    assert_eq!(words[2].to_le_bytes(), stream(0x11)[16..24]);
+    assert_eq!(words[3], u64::from(stream(0x11)[24] % 64));
+
+    let [first, second] = [0x10, 0x11].map(|domain| stream(domain)[..24].to_vec());
+    let vectors = [lock.encode(), hello, first, second, proof, answer].map(hex::encode);
+    assert!(vectors.iter().all(|vector| PAGE.contains(vector)), "{vectors:#?}");
+}
