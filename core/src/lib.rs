@@ -1,15 +1,21 @@
 //! Simulate, capture, clone and authenticate strong PUFs. `docs/architecture.md` has the map.
 
+pub mod attack;
 pub mod auth;
+mod capi;
 pub mod crp;
 pub mod device;
 pub mod enroll;
+pub mod lab;
+pub mod model;
+pub mod plugin;
 pub mod progress;
 pub mod sim;
 pub mod stats;
 pub mod store;
 pub mod threads;
 
+pub use lab::Lab;
 pub use progress::Progress;
 pub use puflab_base::{
     ChallengeSlice, Challenges, Count, Error, ErrorKind, OptionSpec, Options, Result, bail, ensure,

@@ -95,6 +95,14 @@ impl FeatureMap {
         }
         debug_assert_eq!(features[last] & !last_word_mask(bits), 0);
     }
+
+    /// As [`Self::apply`], in place, for challenges of one word each.
+    #[inline(always)]
+    pub fn apply_to_words(self, bits: usize, words: &mut [u64]) {
+        for word in words {
+            self.apply(bits, &[*word], std::slice::from_mut(word));
+        }
+    }
 }
 
 impl std::str::FromStr for FeatureMap {

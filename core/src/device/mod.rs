@@ -3,7 +3,13 @@
 pub mod chip;
 pub mod loop_chip;
 
-use crate::{ChallengeSlice, Result, bail};
+pub mod capture;
+mod delay;
+mod kinds;
+
+pub use kinds::{KINDS, Kind, open};
+
+use crate::{ChallengeSlice, Challenges, Result, bail, ensure};
 use std::any::Any;
 
 /// Callers check the challenge length and size `out` to one value per challenge and column.
@@ -20,8 +26,23 @@ pub trait Device: Any + Send {
         false
     }
 
+    /// How many challenges to ask for between two looks at progress and cancellation.
+    fn batch_size(&self) -> usize {
+        1 << 16
+    }
+
+    /// Facts about this chip that its device string leaves open.
+    fn details(&self) -> serde_json::Map<String, serde_json::Value> {
+        serde_json::Map::new()
+    }
+
     /// Measures each challenge once, and writes 0 or 1.
     fn evaluate(&mut self, challenges: ChallengeSlice, out: &mut [u8]) -> Result<()>;
+
+    /// As [`Self::evaluate`], for challenges with one byte for each bit.
+    fn evaluate_bytes(&mut self, challenges: &[u8], out: &mut [u8]) -> Result<()> {
+        self.evaluate(Challenges::from_bytes(self.challenge_bits(), challenges)?.as_slice(), out)
+    }
 
     /// Measures each challenge once, before any quantizer.
     fn measure_raw(&mut self, _challenges: ChallengeSlice, _out: &mut [f64]) -> Result<()> {
@@ -31,5 +52,26 @@ pub trait Device: Any + Send {
     /// The interface of a chip that can be enrolled and authenticated.
     fn chip(&mut self) -> Option<&mut dyn chip::Chip> {
         None
+    }
+}
+
+impl dyn Device {
+    pub fn check_length(&self, challenge_bits: usize) -> Result<()> {
+        let own = self.challenge_bits();
+        let same = challenge_bits == own;
+        ensure!(same, Input, "the challenges have {challenge_bits} bits; the device takes {own}");
+        Ok(())
+    }
+
+    pub fn downcast<T: Device>(&mut self) -> Option<&mut T> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+
+    pub fn describe(&self) -> serde_json::Value {
+        let mut facts = self.details();
+        facts.insert("challenge_bits".into(), self.challenge_bits().into());
+        facts.insert("columns".into(), self.columns().into());
+        facts.insert("real_valued".into(), self.is_real_valued().into());
+        facts.into()
     }
 }

@@ -1,1 +1,4 @@
+//! Simulated PUFs.
+
+pub mod delay;
 pub mod loop_puf;

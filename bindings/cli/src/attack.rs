@@ -1,0 +1,81 @@
+use crate::flags::{ReadFlags, declared_flags};
+use crate::predict::describe_score;
+use crate::session::{Session, WithReadings};
+use puflab::Result;
+use puflab::attack::{self, Ending, Report, Verdict};
+use puflab::crp::file::{self, AtomicFile};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+declared_flags!(AttackFlags, attack::OPTIONS);
+
+/// Learn a clone from CRPs, and score it on challenges that it has never seen
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  puflab attack xor4.npz -o clone.onnx")]
+pub struct Arguments {
+    /// CRP files; each response column of each file is a target
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// `puflab plugins` lists the attacks and their options
+    #[arg(long, value_name = "NAME[:key=value,...]", default_value = attack::DEFAULT_MODEL)]
+    model: String,
+    /// Save the clone as ONNX
+    #[arg(short, long, value_name = "M.onnx")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    options: AttackFlags,
+    #[command(flatten)]
+    reading: ReadFlags,
+}
+
+pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
+    let lab = &session.lab;
+    let read = |path: &PathBuf| file::read(path, &arguments.reading.0, &lab.threads);
+    let (sets, read): (Vec<_>, Vec<_>) = arguments.files.iter().map(read).collect::<Result<_>>()?;
+    let report = session.watch(|progress| {
+        // Opened first, so that a bad path does not cost the whole attack.
+        let output = arguments.output.as_deref().map(puflab::model::create_file).transpose()?;
+        let sets: Vec<_> = sets.iter().collect();
+        let (model, report) =
+            attack::attack(&sets, &arguments.model, &arguments.options.0, lab, progress)?;
+        output.map(|file: AtomicFile| file.commit_bytes(model.onnx())).transpose()?;
+        Ok(report)
+    })?;
+    session.show(&WithReadings { report: &report, read: &read }, || {
+        let mut lines: Vec<String> = read.iter().map(ToString::to_string).collect();
+        lines.extend(describe(&report));
+        lines.extend(arguments.output.iter().map(|path| format!("wrote {}", path.display())));
+        lines.join("\n")
+    })
+}
+
+fn describe(report: &Report) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (index, target) in report.targets.iter().enumerate() {
+        let name =
+            if report.targets.len() > 1 { format!("target {index}: ") } else { String::new() };
+        lines.push(format!("{name}{}: {}", target.verdict, describe_score(&target.score)));
+        lines.push(format!(
+            "  learnt from {} CRPs, scored on {} others",
+            target.train_crps, target.test_crps
+        ));
+    }
+    let ending = match report.ending {
+        Ending::Cloned => "",
+        Ending::OutOfAttempts => ", until the attempts ran out",
+        Ending::TimeLimit => ", until the time limit",
+    };
+    lines.push(format!(
+        "best of {} runs in {:.1} s{ending}: {} ({:.1}M samples/s)",
+        report.trials.len(),
+        report.seconds,
+        report.winner,
+        report.samples_per_second / 1e6
+    ));
+    if report.targets.iter().any(|target| target.verdict == Verdict::NotBroken) {
+        lines.push(
+            "not-broken is not secure: more CRPs, more time or another attack may succeed".into(),
+        );
+    }
+    lines
+}

@@ -1,0 +1,72 @@
+//! The `puflab` command. Each subcommand is a thin call into the library.
+
+// Unlike the library, the command line is there to print.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod attack;
+mod capture;
+mod flags;
+mod plugins;
+mod predict;
+mod session;
+
+use clap::Parser;
+use puflab::{ErrorKind, Lab};
+use session::Session;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Simulate, capture, clone and authenticate strong PUFs.
+#[derive(Parser)]
+#[command(name = "puflab", version, after_help = EXIT_STATUS)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object, for scripts
+    #[arg(long, global = true, help_heading = "Common options")]
+    json: bool,
+    /// Threads to work on [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Common options")]
+    threads: Option<usize>,
+    /// Also load this plugin, or the plugins in this folder
+    #[arg(long, global = true, value_name = "PATH", help_heading = "Common options")]
+    plugin: Vec<PathBuf>,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 done; 1 authentication rejected or refused; \
+    2 bad usage or input; 3 a fault in a device, plugin or store; 130 interrupted.";
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Capture(capture::Arguments),
+    Attack(attack::Arguments),
+    Predict(predict::Arguments),
+    Plugins(plugins::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, json, threads, plugin } = Arguments::parse();
+    let outcome = Lab::new(threads.unwrap_or(0), plugin).and_then(|lab| {
+        let session = Session { lab, json };
+        match command {
+            Command::Capture(arguments) => capture::run(&arguments, &session),
+            Command::Attack(arguments) => attack::run(&arguments, &session),
+            Command::Predict(arguments) => predict::run(&arguments, &session),
+            Command::Plugins(arguments) => plugins::run(&arguments, &session),
+        }
+    });
+    outcome.unwrap_or_else(|error| {
+        eprintln!("puflab: {error}");
+        if json {
+            session::print(
+                &serde_json::json!({"error": error.message, "status": error.kind as i32}),
+            );
+        }
+        ExitCode::from(match error.kind {
+            ErrorKind::Refused => 1,
+            ErrorKind::Usage | ErrorKind::Input | ErrorKind::Io => 2,
+            ErrorKind::Cancelled => 130,
+            _ => 3,
+        })
+    })
+}

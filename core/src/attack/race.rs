@@ -1,0 +1,325 @@
+//! Races attack variants in slices, gives more to those that move, and restarts those that stick.
+//!
+//! Every decision rests on counted work and validation scores, never on the clock or the thread
+//! count, so a seed repeats a race that ends before its time limit.
+
+use super::score::{BROKEN_AT, Score};
+use super::split::Split;
+use crate::plugin::{Attack, Run, Variant};
+use crate::{Progress, Result, error, random};
+use puflab_sdk::attack::{FINISHED, IMPROVING, Step};
+use rand::Rng;
+use rayon::prelude::*;
+use serde::Serialize;
+use std::time::{Duration, Instant};
+
+/// Floating-point operations shared out in each round: some tens of milliseconds.
+const ROUND: f64 = 16e9;
+/// A lane saves up its share until a slice is worth warming the caches for. Every lane starts
+/// with one, so an easy PUF is spotted at once whatever its variant's priority.
+const SLICE: f64 = 2e9;
+/// A run that has left the baseline gets up to this many times the top priority.
+const MOVING_BOOST: f64 = 24.0;
+/// One run this good ends the race. Between this and [`BROKEN_AT`] it takes two.
+const CONVINCING: f64 = 0.94;
+
+pub struct Rules {
+    pub seed: u64,
+    pub attempts: u64,
+    pub started: Instant,
+    pub time_limit: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Cloned,
+    OutOfAttempts,
+    TimeLimit,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Trial {
+    pub model: String,
+    pub attempt: u64,
+    pub samples: u64,
+    pub validation_accuracy: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct CurvePoint {
+    pub seconds: f64,
+    pub samples: u64,
+    pub train_loss: f64,
+    pub validation_loss: f64,
+    pub validation_accuracy: f64,
+}
+
+pub struct Entrant<'a> {
+    attack: &'a Attack,
+    options: String,
+    priority: f64,
+}
+
+impl<'a> Entrant<'a> {
+    pub fn new(attack: &'a Attack, given: &str, variant: Variant) -> Self {
+        let parts = [given.trim(), &variant.options];
+        let options =
+            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",");
+        Self { attack, options, priority: variant.priority }
+    }
+
+    fn label(&self) -> String {
+        let colon = if self.options.is_empty() { "" } else { ":" };
+        format!("{}{colon}{}", self.attack.about.name, self.options)
+    }
+}
+
+pub struct Outcome<'a> {
+    pub run: Run<'a>,
+    pub attack: &'static str,
+    pub winner: String,
+    pub curve: Vec<CurvePoint>,
+    pub trials: Vec<Trial>,
+    pub ending: Ending,
+}
+
+/// One run, from its start to its end.
+struct Attempt<'a> {
+    run: Run<'a>,
+    last: Step,
+    samples: u64,
+    work: u64,
+    curve: Vec<CurvePoint>,
+}
+
+/// One variant's place in the race, which its attempts take in turn.
+struct Lane<'a> {
+    entrant: Entrant<'a>,
+    seed: u64,
+    attempts_made: u64,
+    attempts_allowed: u64,
+    credit: f64,
+    current: Option<Attempt<'a>>,
+}
+
+struct Best<'a> {
+    attempt: Attempt<'a>,
+    lane: usize,
+    accuracy: f64,
+}
+
+struct Race<'a> {
+    split: &'a Split,
+    lanes: Vec<Lane<'a>>,
+    top_priority: f64,
+    baseline: f64,
+    best: Option<Best<'a>>,
+    /// Finished runs that cloned every target, with a convincing one counted twice.
+    clones: u32,
+    trials: Vec<Trial>,
+}
+
+/// Runs on the caller's thread pool.
+pub fn run<'a>(
+    entrants: Vec<Entrant<'a>>,
+    split: &'a Split,
+    rules: &Rules,
+    progress: &Progress,
+) -> Result<Outcome<'a>> {
+    let mut race = Race::new(entrants, split, rules);
+    let ending = loop {
+        race.round(rules.started)?;
+        race.retire(|_, attempt| attempt.last.state == FINISHED)?;
+        if race.is_won() {
+            race.retire(Race::cannot_overtake)?;
+            race.lanes.iter_mut().for_each(|lane| lane.attempts_allowed = 0);
+        }
+        if !race.lanes.iter().any(Lane::is_live) {
+            break if race.clones > 0 { Ending::Cloned } else { Ending::OutOfAttempts };
+        }
+        let time_used = rules.started.elapsed().div_duration_f64(rules.time_limit);
+        progress.set_message(race.standing());
+        progress.advance(time_used)?;
+        if time_used >= 1.0 {
+            race.retire(|_, _| true)?;
+            break Ending::TimeLimit;
+        }
+    };
+    let Best { attempt, lane, .. } =
+        race.best.ok_or_else(|| error!(Internal, "no run was made"))?;
+    let entrant = &race.lanes[lane].entrant;
+    Ok(Outcome {
+        run: attempt.run,
+        attack: entrant.attack.about.name,
+        winner: entrant.label(),
+        curve: attempt.curve,
+        trials: race.trials,
+        ending,
+    })
+}
+
+impl<'a> Race<'a> {
+    fn new(entrants: Vec<Entrant<'a>>, split: &'a Split, rules: &Rules) -> Self {
+        let top_priority = entrants.iter().map(|entrant| entrant.priority).fold(0.0, f64::max);
+        let mut seeds = random::seeded("race", rules.seed, 0);
+        let lane = |entrant: Entrant<'a>| Lane {
+            seed: seeds.next_u64(),
+            attempts_made: 0,
+            attempts_allowed: (rules.attempts as f64 * entrant.priority / top_priority).ceil()
+                as u64,
+            credit: SLICE,
+            current: None,
+            entrant,
+        };
+        let responses = split.training_data().validation.responses;
+        let baseline = |t| Score::of(split.column(responses, t), std::iter::repeat(0.0)).baseline;
+        Self {
+            split,
+            lanes: entrants.into_iter().map(lane).collect(),
+            top_priority,
+            baseline: (0..split.targets).map(baseline).sum::<f64>() / split.targets as f64,
+            best: None,
+            clones: 0,
+            trials: Vec::new(),
+        }
+    }
+
+    fn is_won(&self) -> bool {
+        self.clones >= 2
+    }
+
+    /// The share of the way from the baseline to a perfect score.
+    fn gain(&self, accuracy: f64) -> f64 {
+        ((accuracy - self.baseline) / (1.0 - self.baseline).max(1e-9)).max(0.0)
+    }
+
+    fn weight(&self, lane: &Lane) -> f64 {
+        match &lane.current {
+            Some(Attempt { last, .. }) if last.state == IMPROVING => {
+                let pace = 0.1 + self.gain(last.validation_accuracy);
+                lane.entrant.priority + MOVING_BOOST * self.top_priority * pace
+            }
+            _ if lane.is_live() => lane.entrant.priority,
+            _ => 0.0,
+        }
+    }
+
+    fn round(&mut self, started: Instant) -> Result<()> {
+        let weights: Vec<f64> = self.lanes.iter().map(|lane| self.weight(lane)).collect();
+        let total: f64 = weights.iter().sum();
+        for (lane, weight) in self.lanes.iter_mut().zip(weights) {
+            lane.credit += ROUND * weight / total;
+        }
+        let due = self.lanes.iter_mut().filter(|lane| lane.is_live() && lane.credit >= SLICE);
+        let mut due: Vec<_> = due.collect();
+        // Longest first, so that the threads finish together.
+        due.sort_by(|a, b| b.credit.total_cmp(&a.credit));
+        let split = self.split;
+        due.into_iter().par_bridge().try_for_each(|lane| lane.step(split, started))
+    }
+
+    /// With a clone in hand, only a run that is close behind and has had less work may go on.
+    fn cannot_overtake(&self, attempt: &Attempt) -> bool {
+        self.best.as_ref().is_some_and(|best| {
+            let gain = self.gain(attempt.last.validation_accuracy);
+            gain < 0.9 * self.gain(best.accuracy) || attempt.work >= best.attempt.work
+        })
+    }
+
+    /// Ends the attempts that `done` picks, and keeps the best of them.
+    fn retire(&mut self, done: impl Fn(&Self, &Attempt) -> bool) -> Result<()> {
+        for index in 0..self.lanes.len() {
+            let is_done = self.lanes[index].current.as_ref().is_some_and(|a| done(self, a));
+            let Some(mut attempt) = self.lanes[index].current.take_if(|_| is_done) else {
+                continue;
+            };
+            let (split, lane) = (self.split, &self.lanes[index]);
+            let validation = split.training_data().validation;
+            let predicted = attempt.run.predict(validation.challenges)?;
+            let score =
+                |t| Score::of(split.column(validation.responses, t), split.column(&predicted, t));
+            let scores: Vec<Score> = (0..split.targets).map(score).collect();
+            let accuracy = scores.iter().map(|s| s.accuracy).sum::<f64>() / scores.len() as f64;
+            // On a biased PUF, a clone must also halve the baseline's errors.
+            let all_reach =
+                |bar: f64| scores.iter().all(|s| s.accuracy >= bar.max(0.5 + s.baseline / 2.0));
+            self.clones += u32::from(all_reach(BROKEN_AT)) + u32::from(all_reach(CONVINCING));
+            self.trials.push(Trial {
+                model: lane.entrant.label(),
+                attempt: lane.attempts_made,
+                samples: attempt.samples,
+                validation_accuracy: accuracy,
+            });
+            let rank = |accuracy: f64, attempt: &Attempt| (accuracy, -attempt.last.validation_loss);
+            if self
+                .best
+                .as_ref()
+                .is_none_or(|b| rank(accuracy, &attempt) > rank(b.accuracy, &b.attempt))
+            {
+                self.best = Some(Best { attempt, lane: index, accuracy });
+            }
+        }
+        Ok(())
+    }
+
+    fn standing(&self) -> String {
+        let running = self.lanes.iter().filter_map(|lane| {
+            Some((lane.current.as_ref()?.last.validation_accuracy, &lane.entrant))
+        });
+        let finished = self.best.iter().map(|best| (best.accuracy, &self.lanes[best.lane].entrant));
+        let leader = running.chain(finished).max_by(|a, b| a.0.total_cmp(&b.0));
+        let text = |(accuracy, entrant): (f64, &Entrant)| {
+            format!("{:.1}% by {}", 100.0 * accuracy, entrant.label())
+        };
+        leader.map(text).unwrap_or_default()
+    }
+}
+
+impl<'a> Lane<'a> {
+    fn is_live(&self) -> bool {
+        self.current.is_some() || self.attempts_made < self.attempts_allowed
+    }
+
+    fn step(&mut self, split: &'a Split, started: Instant) -> Result<()> {
+        let attempt = match &mut self.current {
+            Some(attempt) => attempt,
+            vacant => {
+                let Entrant { attack, options, .. } = &self.entrant;
+                let seed = self.seed.wrapping_add(self.attempts_made);
+                let run =
+                    attack.create(split.training_data(), options, seed, self.attempts_made)?;
+                self.attempts_made += 1;
+                vacant.insert(Attempt {
+                    run,
+                    last: Step::default(),
+                    samples: 0,
+                    work: 0,
+                    curve: Vec::new(),
+                })
+            }
+        };
+        let step = attempt.run.step(self.credit as u64)?;
+        // Unused credit is dropped, so that a plugin that reports no work cannot pile it up.
+        self.credit = (self.credit - step.work as f64).min(0.0);
+        attempt.samples += step.samples;
+        attempt.work += step.work;
+        attempt.last = step;
+        // Points thin out as the run grows, so the curve stays small.
+        if attempt
+            .curve
+            .last()
+            .is_none_or(|point| attempt.samples > point.samples + point.samples / 50)
+            || step.state == FINISHED
+        {
+            attempt.curve.push(CurvePoint {
+                seconds: started.elapsed().as_secs_f64(),
+                samples: attempt.samples,
+                train_loss: step.train_loss,
+                validation_loss: step.validation_loss,
+                validation_accuracy: step.validation_accuracy,
+            });
+        }
+        Ok(())
+    }
+}

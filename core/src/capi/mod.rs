@@ -1,0 +1,18 @@
+//! The C API: one module for each kind of object, all behind [`boundary::call`].
+//!
+//! The doc comments on exported items become `puflab.h`, so they speak of C.
+
+// This module is the ABI layer. Every function's pointers follow the rules at the top of
+// `puflab.h`, so none repeats them in a safety section.
+#![allow(unsafe_code, clippy::missing_safety_doc)]
+
+mod attack;
+mod boundary;
+mod context;
+mod crps;
+mod device;
+mod handles;
+mod job;
+mod model;
+mod report;
+mod status;

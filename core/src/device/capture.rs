@@ -1,0 +1,179 @@
+//! Measures many challenges, into memory or into a file.
+
+use super::Device;
+use crate::crp::{CrpSet, Responses, Shape, file};
+use crate::random::{SeededRng, fresh_seed, seeded};
+use crate::{ChallengeSlice, Challenges, Count, OptionSpec, Options, Progress, Result, Threads};
+use crate::{bail, ensure};
+use serde::Serialize;
+use std::path::Path;
+use std::time::Instant;
+
+pub const OPTIONS: &[OptionSpec] = &[
+    OptionSpec::new("crps", "", "challenges to measure; all of them if a list is given"),
+    OptionSpec::new("repeats", "1", "measurements of each challenge"),
+    OptionSpec::new("seed", "", "repeats the random challenges, which are otherwise fresh"),
+];
+
+/// A larger capture goes to a `.crp` file, which is written as it grows.
+const MOST_BYTES_IN_MEMORY: f64 = 16.0 * (1 << 30) as f64;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub crps: usize,
+    pub challenge_bits: usize,
+    pub repeats: usize,
+    /// Absent when the challenges were given.
+    pub seed: Option<u64>,
+    pub seconds: f64,
+    pub device: serde_json::Value,
+}
+
+enum Source<'a> {
+    Random(Box<SeededRng>),
+    Given(ChallengeSlice<'a>),
+}
+
+pub struct Capture<'a> {
+    device: &'a mut dyn Device,
+    source: Source<'a>,
+    shape: Shape,
+    report: Report,
+    measured: usize,
+    started: Instant,
+}
+
+impl<'a> Capture<'a> {
+    pub fn new(
+        device: &'a mut dyn Device,
+        challenges: Option<ChallengeSlice<'a>>,
+        options: &str,
+    ) -> Result<Self> {
+        let options = Options::parse(options, OPTIONS)?;
+        let shape = Shape {
+            challenge_bits: device.challenge_bits(),
+            columns: device.columns(),
+            repeats: options.within("repeats", 1..=100_000)?,
+            real_valued: device.is_real_valued(),
+        };
+        let (asked, mut seed) = (options.optional::<Count>("crps")?, options.optional("seed")?);
+        let (crps, source) = match (asked, challenges) {
+            (_, Some(given)) => {
+                device.check_length(given.bits())?;
+                ensure!(
+                    seed.is_none(),
+                    Usage,
+                    "seed draws challenges, so it cannot go with a list"
+                );
+                let (crps, listed) = (asked.map_or(given.len(), |count| count.0), given.len());
+                ensure!(
+                    crps <= listed,
+                    Usage,
+                    "{crps} CRPs asked for, and {listed} challenges given"
+                );
+                (crps, Source::Given(given))
+            }
+            (Some(Count(crps)), None) => {
+                // Small enough to survive JSON readers that hold numbers as doubles.
+                let seed = *seed.get_or_insert_with(|| fresh_seed() >> 16);
+                (crps, Source::Random(Box::new(seeded("challenges", seed, 0))))
+            }
+            (None, None) => bail!(Usage, "say how many CRPs to capture, or give the challenges"),
+        };
+        ensure!(crps > 0, Usage, "a capture needs at least one CRP");
+        let Shape { challenge_bits, repeats, .. } = shape;
+        let report =
+            Report { crps, challenge_bits, repeats, seed, seconds: 0.0, device: device.describe() };
+        Ok(Self { device, source, shape, report, measured: 0, started: Instant::now() })
+    }
+
+    pub fn into_memory(mut self, progress: &Progress) -> Result<(CrpSet, Report)> {
+        let Shape { challenge_bits, columns, repeats, real_valued } = self.shape;
+        let row =
+            challenge_bits.div_ceil(64) * 8 + columns * repeats * if real_valued { 8 } else { 1 };
+        let fits = row as f64 * self.report.crps as f64 <= MOST_BYTES_IN_MEMORY;
+        ensure!(fits, Usage, "these CRPs would take over 16 GiB of memory; capture to a .crp file");
+        let (mut all, mut spare) = (self.measure(None, progress)?, None);
+        while !self.is_done() {
+            let batch = self.measure(spare.take(), progress)?;
+            all.extend(spare.insert(batch));
+        }
+        Ok((all, self.finish()))
+    }
+
+    pub fn into_file(
+        mut self,
+        path: &Path,
+        threads: &Threads,
+        progress: &Progress,
+    ) -> Result<Report> {
+        let mut writer = file::Writer::create(path, self.shape)?;
+        threads.install(|| {
+            let (mut batch, mut spare) = (self.measure(None, progress)?, None);
+            while !self.is_done() {
+                let (next, written) =
+                    rayon::join(|| self.measure(spare.take(), progress), || writer.append(&batch));
+                written?;
+                spare = Some(std::mem::replace(&mut batch, next?));
+            }
+            writer.append(&batch)
+        })??;
+        writer.finish()?;
+        Ok(self.finish())
+    }
+
+    fn is_done(&self) -> bool {
+        self.measured == self.report.crps
+    }
+
+    fn finish(self) -> Report {
+        Report { seconds: self.started.elapsed().as_secs_f64(), ..self.report }
+    }
+
+    /// The next batch, in the memory of a `spare` one.
+    fn measure(&mut self, spare: Option<CrpSet>, progress: &Progress) -> Result<CrpSet> {
+        progress.advance(self.measured as f64 / self.report.crps as f64)?;
+        let Shape { challenge_bits, columns, repeats, real_valued } = self.shape;
+        let count = (self.device.batch_size() / repeats).clamp(1, self.report.crps - self.measured);
+        let (mut challenges, mut responses) = match spare {
+            Some(spare) => spare.into_parts(),
+            None if real_valued => (Challenges::new(challenge_bits)?, Responses::Real(Vec::new())),
+            None => (Challenges::new(challenge_bits)?, Responses::Bits(Vec::new())),
+        };
+        match &mut self.source {
+            Source::Random(rng) => challenges.refill_random(count, rng),
+            Source::Given(given) => {
+                challenges.clear();
+                challenges.extend(given.range(self.measured..self.measured + count));
+            }
+        }
+        let (device, batch, cells) = (&mut *self.device, challenges.as_slice(), count * columns);
+        match &mut responses {
+            Responses::Bits(out) => repeat(out, cells, repeats, |out| device.evaluate(batch, out)),
+            Responses::Real(out) => {
+                repeat(out, cells, repeats, |out| device.measure_raw(batch, out))
+            }
+        }?;
+        self.measured += count;
+        CrpSet::new(challenges, responses, columns, repeats)
+    }
+}
+
+/// Fills `out` with `repeats` passes of `measure`, each cell's repeats side by side.
+fn repeat<T: Copy + Default>(
+    out: &mut Vec<T>,
+    cells: usize,
+    repeats: usize,
+    mut measure: impl FnMut(&mut [T]) -> Result<()>,
+) -> Result<()> {
+    out.resize(cells * repeats, T::default());
+    if repeats == 1 {
+        return measure(out);
+    }
+    let mut pass = vec![T::default(); cells];
+    for offset in 0..repeats {
+        measure(&mut pass)?;
+        out.chunks_exact_mut(repeats).zip(&pass).for_each(|(cell, &value)| cell[offset] = value);
+    }
+    Ok(())
+}

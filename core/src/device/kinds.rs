@@ -1,0 +1,33 @@
+//! From a device string, `KIND:key=value,...`, to a device.
+
+use super::{Device, delay};
+use crate::options::split_name;
+use crate::{Lab, OptionSpec, Options, Result, bail};
+
+pub struct Kind {
+    pub name: &'static str,
+    pub help: &'static str,
+    /// In groups, so that kinds can share some.
+    pub options: &'static [&'static [OptionSpec<'static>]],
+    pub open: fn(&Options, &Lab) -> Result<Box<dyn Device>>,
+}
+
+pub const KINDS: &[Kind] = &[
+    delay::ARBITER,
+    delay::XOR,
+    delay::FEED_FORWARD,
+    delay::INTERPOSE,
+    delay::LIGHTWEIGHT,
+    delay::PERMUTATION,
+    delay::BISTABLE,
+];
+
+pub fn open(device: &str, lab: &Lab) -> Result<Box<dyn Device>> {
+    let (name, options) = split_name(device);
+    let Some(kind) = KINDS.iter().find(|kind| kind.name == name) else {
+        let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
+        bail!(Usage, "unknown device kind '{name}'; known kinds: {}", known.join(", "));
+    };
+    let options = Options::parse(options, &kind.options.concat());
+    options.and_then(|options| (kind.open)(&options, lab)).map_err(|error| error.at(name))
+}

@@ -1,0 +1,62 @@
+//! What all of one caller's work shares: threads and plugins.
+
+use crate::device::{KINDS, Kind};
+use crate::plugin::{self, About, LoadFailure, Plugins};
+use crate::{OptionSpec, Options, Result, Threads};
+use once_cell::sync::OnceCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Lab {
+    pub threads: Threads,
+    plugin_paths: Vec<PathBuf>,
+    plugins: Arc<OnceCell<Plugins>>,
+}
+
+/// Everything that can be named in a device string or as a model.
+#[derive(serde::Serialize)]
+pub struct Catalogue<'a> {
+    pub plugins: Vec<&'a About>,
+    pub errors: &'a [LoadFailure],
+    pub devices: Vec<About>,
+}
+
+impl Lab {
+    pub const OPTIONS: &[OptionSpec<'static>] = &[
+        OptionSpec::new("threads", "0", "threads to work on; 0 is one for each core"),
+        OptionSpec::new("plugins", "", "more plugin files or folders, separated as PATH is"),
+    ];
+
+    pub fn new(threads: usize, plugin_paths: Vec<PathBuf>) -> Result<Self> {
+        // Settled now, before the caller can change directory under a relative library path.
+        plugin::own_folder();
+        Ok(Self { threads: Threads::new(threads)?, plugin_paths, plugins: Arc::default() })
+    }
+
+    pub fn from_options(options: &str) -> Result<Self> {
+        let options = Options::parse(options, Self::OPTIONS)?;
+        let paths = options.optional::<String>("plugins")?;
+        Self::new(options.get("threads")?, paths.iter().flat_map(std::env::split_paths).collect())
+    }
+
+    pub fn catalogue(&self) -> Catalogue<'_> {
+        let built_in = |kind: &Kind| About {
+            name: kind.name,
+            kind: "simulator",
+            path: String::new(),
+            help: kind.help,
+            options: kind.options.concat(),
+        };
+        Catalogue {
+            plugins: self.plugins().offers().collect(),
+            errors: self.plugins().failures(),
+            devices: KINDS.iter().map(built_in).collect(),
+        }
+    }
+
+    /// Loaded on first use, so that simulation never pays for them.
+    pub fn plugins(&self) -> &Plugins {
+        self.plugins.get_or_init(|| Plugins::discover(&self.plugin_paths))
+    }
+}

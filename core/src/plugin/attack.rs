@@ -1,0 +1,132 @@
+//! Safe calls into an attack plugin.
+
+use super::library::{Library, required};
+use super::{About, c_text, call, lend_threads};
+use crate::{ChallengeSlice, Result, error};
+use puflab_sdk::abi::{PuflabAttack, PuflabAttackTable, PuflabSink};
+pub use puflab_sdk::attack::Variant;
+use puflab_sdk::attack::{Step, TrainingData};
+use std::ffi::c_void;
+
+pub struct Attack {
+    pub about: About,
+    functions: &'static PuflabAttack,
+}
+
+// SAFETY: the table is never written, and the ABI lets any thread call its functions.
+unsafe impl Send for Attack {}
+// SAFETY: as above.
+unsafe impl Sync for Attack {}
+
+impl Attack {
+    pub(super) fn all_in(library: &Library) -> Result<Vec<Self>> {
+        let Some(table) = library.table::<PuflabAttackTable>()? else { return Ok(Vec::new()) };
+        // SAFETY: the ABI makes the list valid for as long as the process lives.
+        let attacks = unsafe {
+            puflab_sdk::ffi::slice(table.attacks, table.attack_count, "its attack list")
+        }?;
+        let check = |functions: &'static PuflabAttack| {
+            required(functions.variants, "variants")?;
+            required(functions.create, "create")?;
+            required(functions.step, "step")?;
+            required(functions.predict, "predict")?;
+            required(functions.export_onnx, "export_onnx")?;
+            required(functions.destroy, "destroy")?;
+            Ok(Self { about: library.about(&functions.about, "attack")?, functions })
+        };
+        attacks.iter().map(check).collect()
+    }
+
+    pub fn variants(
+        &self,
+        data: &TrainingData,
+        options: &str,
+        automatic: bool,
+    ) -> Result<Vec<Variant>> {
+        crate::Options::parse(options, &self.about.options).map_err(|e| e.at(self.about.name))?;
+        let (variants, options) =
+            (required(self.functions.variants, "variants")?, c_text(options)?);
+        let (outcome, lines) = PuflabSink::collect(|lines| {
+            // SAFETY: every pointer is valid for the call.
+            call(&self.about, |error| unsafe {
+                variants(&data.to_abi(), options.as_ptr(), automatic.into(), lines, error)
+            })
+        });
+        outcome?;
+        let parse = |line: &str| {
+            let (priority, options) = line.split_once(' ').unwrap_or((line, ""));
+            let priority = priority.parse().ok().filter(|p: &f64| p.is_finite() && *p > 0.0);
+            let bad =
+                || error!(Plugin, "{}: the variant '{line}' has no priority", self.about.name);
+            Ok(Variant { priority: priority.ok_or_else(bad)?, options: options.into() })
+        };
+        String::from_utf8_lossy(&lines).lines().map(parse).collect()
+    }
+
+    pub fn create<'a>(
+        &'a self,
+        data: TrainingData<'a>,
+        options: &str,
+        seed: u64,
+        attempt: u64,
+    ) -> Result<Run<'a>> {
+        let (create, options) = (required(self.functions.create, "create")?, c_text(options)?);
+        let mut state = std::ptr::null_mut();
+        // SAFETY: every pointer is valid for the call, and the run borrows the data's arrays.
+        call(&self.about, |error| unsafe {
+            create(&data.to_abi(), options.as_ptr(), seed, attempt, &mut state, error)
+        })?;
+        Ok(Run { attack: self, data, state })
+    }
+}
+
+pub struct Run<'a> {
+    attack: &'a Attack,
+    data: TrainingData<'a>,
+    state: *mut c_void,
+}
+
+// SAFETY: the ABI lets a run move between threads, and `&mut` keeps it to one at a time.
+unsafe impl Send for Run<'_> {}
+
+impl Run<'_> {
+    pub fn step(&mut self, work: u64) -> Result<Step> {
+        let (step, mut report) = (required(self.attack.functions.step, "step")?, Step::default());
+        // SAFETY: the run is live, and every pointer is valid for the call.
+        call(&self.attack.about, |error| unsafe {
+            step(self.state, work, &lend_threads(), &mut report, error)
+        })?;
+        Ok(report)
+    }
+
+    /// Each target's probability of response 1, for each challenge.
+    pub fn predict(&mut self, challenges: ChallengeSlice) -> Result<Vec<f32>> {
+        assert_eq!(challenges.bits(), self.data.challenge_bits());
+        let predict = required(self.attack.functions.predict, "predict")?;
+        let (words, count) = (challenges.words().as_ptr(), challenges.len());
+        let mut out = vec![0.0; count * self.data.targets];
+        // SAFETY: the run is live, and both buffers have the lengths that it expects.
+        call(&self.attack.about, |error| unsafe {
+            predict(self.state, words, count as u64, out.as_mut_ptr(), error)
+        })?;
+        Ok(out)
+    }
+
+    pub fn export_onnx(&mut self) -> Result<Vec<u8>> {
+        let export = required(self.attack.functions.export_onnx, "export_onnx")?;
+        let (outcome, onnx) = PuflabSink::collect(|onnx| {
+            // SAFETY: the run is live, and both sinks are valid for the call.
+            call(&self.attack.about, |error| unsafe { export(self.state, onnx, error) })
+        });
+        outcome.map(|()| onnx)
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        if let Some(destroy) = self.attack.functions.destroy {
+            // SAFETY: the run is live, and is not used again.
+            unsafe { destroy(self.state) }
+        }
+    }
+}

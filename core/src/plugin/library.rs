@@ -1,0 +1,136 @@
+//! Opens one plugin file, and checks it before anything in it is trusted.
+
+use super::{About, c_text};
+use crate::{OptionSpec, Result, ensure, error};
+use abi_stable::abi_stability::abi_checking::check_layout_compatibility;
+use abi_stable::type_layout::TypeLayout;
+use puflab_sdk::abi::{
+    ENTRY_SYMBOL, LAYOUT_PREFIX, PUFLAB_PLUGIN_ABI, PuflabAbout, PuflabPlugin, Table,
+};
+use puflab_sdk::ffi;
+use std::error::Error as _;
+use std::ffi::{c_char, c_void};
+use std::path::{Path, PathBuf};
+
+/// The folder of the library, or of the program that it is linked into.
+pub fn own_folder() -> Option<PathBuf> {
+    static FOLDER: std::sync::LazyLock<Option<PathBuf>> = std::sync::LazyLock::new(|| {
+        // For a program, the loader only knows the name that it was started by.
+        let mapped = process_path::get_dylib_path().filter(|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.contains(std::env::consts::DLL_SUFFIX) || name.contains(".mex")
+        });
+        let file = mapped.or_else(|| std::env::current_exe().ok())?.canonicalize().ok()?;
+        Some(file.parent()?.into())
+    });
+    FOLDER.clone()
+}
+
+pub struct Library {
+    pub path: PathBuf,
+    find_table: unsafe extern "C" fn(*const c_char) -> *const c_void,
+}
+
+impl Library {
+    pub fn open(path: &Path) -> Result<Self> {
+        check_whole(path)?;
+        // SAFETY: loading runs the plugin's code, which whoever installed it chose to trust.
+        let library = unsafe { libloading::Library::new(path) };
+        let library =
+            library.map_err(|cause| error!(Plugin, "{}", cause.source().unwrap_or(&cause)))?;
+        // Never unloaded: its threads and tables may outlive any one caller.
+        let library = std::mem::ManuallyDrop::new(library);
+        // SAFETY: the ABI gives the entry symbol this type.
+        let entry =
+            unsafe { library.get::<unsafe extern "C" fn() -> *const PuflabPlugin>(ENTRY_SYMBOL) };
+        let entry =
+            entry.map_err(|_| error!(Plugin, "it exports no symbol puflab_plugin_entry"))?;
+        // SAFETY: the entry takes no arguments.
+        let plugin = unsafe { entry() };
+        ensure!(!plugin.is_null(), Plugin, "its puflab_plugin_entry returned null");
+        // SAFETY: every ABI version starts with its number.
+        let version = unsafe { *plugin.cast::<u32>() };
+        ensure!(
+            version == PUFLAB_PLUGIN_ABI,
+            Plugin,
+            "it is built for plugin ABI {version}; this puflab has ABI {PUFLAB_PLUGIN_ABI}"
+        );
+        // SAFETY: the version matches, so the layout is ours.
+        let find_table = required(unsafe { (*plugin).find_table }, "find_table")?;
+        Ok(Self { path: path.into(), find_table })
+    }
+
+    /// # Safety
+    /// `T` is the type that the ABI gives to `name`.
+    unsafe fn find<T>(&self, name: &str) -> Result<Option<&'static T>> {
+        let name = c_text(name)?;
+        // SAFETY: the name is NUL-terminated, and tables live as long as the process.
+        Ok(unsafe { (self.find_table)(name.as_ptr()).cast::<T>().as_ref() })
+    }
+
+    /// The table, if offered. A Rust plugin's is also compared with ours field by field.
+    pub fn table<T: Table>(&self) -> Result<Option<&'static T>> {
+        let layout_name = format!("{LAYOUT_PREFIX}{}", T::NAME);
+        // SAFETY: the prefix names the abi_stable release whose `TypeLayout` this is.
+        if let Some(theirs) = unsafe { self.find::<TypeLayout>(&layout_name) }? {
+            check_layout::<T>(theirs)?;
+        }
+        // SAFETY: `T::NAME` names a `T`.
+        unsafe { self.find(T::NAME) }
+    }
+
+    pub fn about(&self, about: &'static PuflabAbout, kind: &'static str) -> Result<About> {
+        // SAFETY: the ABI makes these null or valid for as long as the process lives.
+        unsafe {
+            let mut options = Vec::new();
+            for option in ffi::slice(about.options, about.option_count, "its option list")? {
+                options.push(OptionSpec {
+                    key: ffi::text(option.key, "an option's key")?,
+                    default: ffi::text(option.default_value, "an option's default")?,
+                    help: ffi::text(option.help, "an option's help")?,
+                });
+            }
+            let (name, help) =
+                (ffi::text(about.name, "its name")?, ffi::text(about.help, "its help")?);
+            Ok(About { name, kind, path: self.path.display().to_string(), help, options })
+        }
+    }
+}
+
+/// The loader maps a half-copied file without complaint, and the process dies on touching it.
+fn check_whole(path: &Path) -> Result<()> {
+    use object::{Object, ObjectSegment};
+    let file = std::fs::File::open(path).map_err(|cause| error!(Plugin, "{cause}"))?;
+    let length = file.metadata().map_err(|cause| error!(Plugin, "{cause}"))?.len();
+    let cache = object::ReadCache::new(file);
+    let parsed = object::File::parse(&cache)
+        .map_err(|cause| error!(Plugin, "it is not a library, or is cut short: {cause}"))?;
+    let whole = parsed
+        .segments()
+        .map(|s| s.file_range())
+        .all(|(at, size)| at.saturating_add(size) <= length);
+    ensure!(whole, Plugin, "it is cut short");
+    Ok(())
+}
+
+fn check_layout<T: Table>(theirs: &'static TypeLayout) -> Result<()> {
+    check_layout_compatibility(T::layout(), theirs).map_err(|_| {
+        error!(Plugin, "its table {} has another layout; rebuild it with a released SDK", T::NAME)
+    })
+}
+
+pub fn required<F>(function: Option<F>, name: &str) -> Result<F> {
+    function.ok_or_else(|| error!(Plugin, "its function {name} is null"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use puflab_sdk::abi::{PuflabAttackTable, PuflabModelTable};
+
+    #[test]
+    fn a_table_of_another_layout_is_refused() {
+        assert!(check_layout::<PuflabAttackTable>(PuflabAttackTable::layout()).is_ok());
+        assert!(check_layout::<PuflabAttackTable>(PuflabModelTable::layout()).is_err());
+    }
+}

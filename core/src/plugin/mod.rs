@@ -1,0 +1,201 @@
+//! The host's side of the plugin ABI: finding plugins, and calling them from safe Rust.
+
+// This module is part of the ABI layer.
+#![allow(unsafe_code)]
+
+mod attack;
+mod library;
+mod model;
+
+pub use attack::{Attack, Run, Variant};
+pub use library::own_folder;
+pub use model::{LoadedModel, ModelRunner};
+
+use crate::{Error, ErrorKind, OptionSpec, Result, error};
+use library::Library;
+use puflab_sdk::abi::{PuflabSink, PuflabTask, PuflabThreads};
+use rayon::prelude::*;
+use serde::Serialize;
+use std::env::consts::{DLL_EXTENSION, DLL_PREFIX};
+use std::path::{Path, PathBuf};
+
+/// What a plugin says of one thing that it offers.
+#[derive(Clone, Debug, Serialize)]
+pub struct About {
+    pub name: &'static str,
+    pub kind: &'static str,
+    /// Empty for what is built in.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    pub help: &'static str,
+    #[serde(serialize_with = "serialize_options")]
+    pub options: Vec<OptionSpec<'static>>,
+}
+
+fn serialize_options<S: serde::Serializer>(
+    options: &[OptionSpec],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(options.iter().map(
+        |option| serde_json::json!({"key": option.key, "default": option.default, "help": option.help}),
+    ))
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LoadFailure {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Default)]
+pub struct Plugins {
+    attacks: Vec<Attack>,
+    runners: Vec<ModelRunner>,
+    failures: Vec<LoadFailure>,
+}
+
+impl Plugins {
+    /// Loads `explicit` paths, then `PUFLAB_PLUGIN_PATH`, then what lies beside the library.
+    /// The first to offer a name keeps it.
+    pub fn discover(explicit: &[PathBuf]) -> Self {
+        let mut plugins = Self::default();
+        let listed = std::env::var_os("PUFLAB_PLUGIN_PATH").unwrap_or_default();
+        // An empty entry would mean the working directory, where anyone may have left a file.
+        let listed = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
+        let mut places: Vec<_> =
+            explicit.iter().cloned().chain(listed).map(|p| (p, String::new())).collect();
+        // Other libraries live there too, so only our own names are loaded.
+        places.extend(library::own_folder().map(|folder| (folder, format!("{DLL_PREFIX}puflab_"))));
+        let mut seen = std::collections::HashSet::new();
+        for (place, prefix) in places {
+            match candidates(&place, &prefix) {
+                Err(cause) => plugins.fail(&place, cause),
+                Ok(files) => {
+                    for file in files.into_iter().filter(|file| seen.insert(file.clone())) {
+                        plugins.load(&file).unwrap_or_else(|cause| plugins.fail(&file, cause));
+                    }
+                }
+            }
+        }
+        plugins
+    }
+
+    fn fail(&mut self, path: &Path, cause: impl ToString) {
+        self.failures
+            .push(LoadFailure { path: path.display().to_string(), reason: cause.to_string() });
+    }
+
+    fn load(&mut self, file: &Path) -> Result<()> {
+        let library = Library::open(file)?;
+        let (attacks, runner) = (Attack::all_in(&library)?, ModelRunner::find_in(&library)?);
+        if attacks.is_empty() && runner.is_none() {
+            return Err(error!(Plugin, "it offers no table that this version of puflab knows"));
+        }
+        for attack in attacks {
+            if self.attacks.iter().all(|known| known.about.name != attack.about.name) {
+                self.attacks.push(attack);
+            }
+        }
+        self.runners.extend(runner);
+        Ok(())
+    }
+
+    pub fn offers(&self) -> impl Iterator<Item = &About> {
+        let attacks = self.attacks.iter().map(|attack| &attack.about);
+        attacks.chain(self.runners.iter().map(|runner| &runner.about))
+    }
+
+    pub fn failures(&self) -> &[LoadFailure] {
+        &self.failures
+    }
+
+    pub fn attacks(&self) -> &[Attack] {
+        &self.attacks
+    }
+
+    pub fn attack(&self, name: &str) -> Result<&Attack> {
+        let found = self.attacks.iter().find(|attack| attack.about.name == name);
+        found.ok_or_else(|| self.missing("attack", name))
+    }
+
+    pub fn model_runner(&self, format: &str) -> Result<&ModelRunner> {
+        let found = self.runners.iter().find(|runner| runner.about.name == format);
+        found.ok_or_else(|| self.missing("model", format))
+    }
+
+    /// Says what there is instead, and which plugins did not load, since one may be the cause.
+    pub fn missing(&self, kind: &str, name: &str) -> Error {
+        let known = self.offers().filter(|about| about.kind == kind);
+        let known: Vec<_> = known.map(|about| about.name).collect();
+        let mut error = match known.is_empty() {
+            true => {
+                error!(Plugin, "no {kind} plugin is beside the library or in PUFLAB_PLUGIN_PATH")
+            }
+            false => error!(Usage, "unknown {kind} '{name}'; known: {}", known.join(", ")),
+        };
+        for LoadFailure { path, reason } in &self.failures {
+            error.message += &format!("; {path} did not load: {reason}");
+        }
+        error
+    }
+}
+
+/// The file itself, or a folder's libraries whose names start with `prefix`, as absolute paths.
+fn candidates(place: &Path, prefix: &str) -> std::io::Result<Vec<PathBuf>> {
+    let place = place.canonicalize()?;
+    if !place.is_dir() {
+        return Ok(vec![place]);
+    }
+    let mut files = Vec::new();
+    for entry in place.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let stem = name.strip_prefix(DLL_PREFIX).unwrap_or(&name);
+        let not_a_plugin = stem.starts_with("puflab.") || stem.starts_with("onnxruntime");
+        let is_library = entry.path().extension().is_some_and(|ending| ending == DLL_EXTENSION);
+        if is_library && name.starts_with(prefix) && !not_a_plugin {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Calls a plugin function with an error sink, and turns its status into a result.
+fn call(about: &About, function: impl FnOnce(&PuflabSink) -> i32) -> Result<()> {
+    let (status, reason) = PuflabSink::collect(function);
+    if status == 0 {
+        return Ok(());
+    }
+    // The user can mend these; anything else is the plugin's fault.
+    let passed_on = [ErrorKind::Usage, ErrorKind::Input, ErrorKind::Device, ErrorKind::Refused];
+    let kind = passed_on.into_iter().find(|&kind| kind as i32 == status);
+    let reason = match reason.is_empty() {
+        true => format!("failed with status {status}").into(),
+        false => String::from_utf8_lossy(&reason),
+    };
+    Err(Error::new(kind.unwrap_or(ErrorKind::Plugin), reason).at(about.name))
+}
+
+/// Lends the pool that the caller runs in; see [`crate::Threads::install`].
+fn lend_threads() -> PuflabThreads {
+    struct Shared<'a>(&'a PuflabTask);
+    // SAFETY: the ABI requires a task to be callable from several threads at once.
+    unsafe impl Sync for Shared<'_> {}
+
+    unsafe extern "C" fn run(task: *const PuflabTask, tasks: u64) {
+        // SAFETY: the plugin keeps its task alive until this returns.
+        let task = &Shared(unsafe { &*task });
+        (0..tasks as usize).into_par_iter().with_max_len(1).for_each(move |index| {
+            let Shared(task) = task;
+            // SAFETY: the plugin pairs its own function with its own state.
+            unsafe { (task.call)(task.state, index as u64) }
+        });
+    }
+    let count = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
+    PuflabThreads { count: count as u64, run }
+}
+
+fn c_text(text: &str) -> Result<std::ffi::CString> {
+    std::ffi::CString::new(text).map_err(|_| error!(Usage, "text holds a NUL character"))
+}

@@ -1,0 +1,303 @@
+//! Runs a circuit with one challenge in each vector lane.
+
+use super::circuit::{Circuit, RESPONSE, Step, Table, Term};
+use crate::random::SeededRng;
+use crate::{ChallengeSlice, Challenges};
+use fearless_simd::{Level, dispatch, i32x16, prelude::*, u32x16, u64x8};
+use puflab_base::features::suffix_parity;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+const LANES: usize = 16;
+/// Vectors in flight, to share each table load and hide latency.
+const GROUPS: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Lanes([u32; LANES]);
+
+#[derive(Default)]
+pub struct Scratch {
+    pub packed: Option<Challenges>,
+    pub lanes: Vec<Lanes>,
+}
+
+/// What a caller wants from a run: responses (`u8`) or each chain's delay (`f64`).
+pub trait Output: Send + Sized {
+    fn width(circuit: &Circuit) -> usize;
+    fn chain(_out: &mut [Self], _width: usize, _chain: usize, _counts: [i32; LANES], _unit: f64) {}
+    fn response(_out: &mut [Self], _signs: [u32; LANES]) {}
+}
+
+impl Output for u8 {
+    fn width(_: &Circuit) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn response(out: &mut [u8], signs: [u32; LANES]) {
+        let mut bits = [0; LANES];
+        for (bit, sign) in bits.iter_mut().zip(signs) {
+            *bit = (sign & 1) as u8;
+        }
+        match out.first_chunk_mut() {
+            Some(whole) => *whole = bits,
+            None => out.copy_from_slice(&bits[..out.len()]),
+        }
+    }
+}
+
+impl Output for f64 {
+    fn width(circuit: &Circuit) -> usize {
+        circuit.chains
+    }
+
+    #[inline(always)]
+    fn chain(out: &mut [f64], width: usize, chain: usize, counts: [i32; LANES], unit: f64) {
+        for (row, count) in out.chunks_exact_mut(width).zip(counts) {
+            row[chain] = f64::from(count) * unit;
+        }
+    }
+}
+
+pub fn run<T: Output>(
+    level: Level,
+    circuit: &Circuit,
+    challenges: ChallengeSlice,
+    noise: Option<&mut SeededRng>,
+    lanes: &mut Vec<Lanes>,
+    out: &mut [T],
+) {
+    lanes.resize(GROUPS * (4 * challenges.stride() + circuit.registers), Lanes::default());
+    dispatch!(level, simd => run_tiles(simd, circuit, challenges, noise, lanes, out));
+}
+
+#[inline(always)]
+fn run_tiles<S: Simd, T: Output>(
+    simd: S,
+    circuit: &Circuit,
+    challenges: ChallengeSlice,
+    mut noise: Option<&mut SeededRng>,
+    lanes: &mut [Lanes],
+    out: &mut [T],
+) {
+    let (stride, width) = (challenges.stride(), T::width(circuit));
+    let words = challenges.words().chunks(GROUPS * LANES * stride);
+    for (words, out) in words.zip(out.chunks_mut(GROUPS * LANES * width)) {
+        let noise = noise.as_deref_mut();
+        if words.len() > LANES * stride {
+            run_tile::<S, T, GROUPS>(simd, circuit, words, stride, noise, lanes, out);
+        } else {
+            run_tile::<S, T, 1>(simd, circuit, words, stride, noise, lanes, out);
+        }
+    }
+}
+
+/// A plane holds the same 32 bits of every challenge in the tile.
+#[inline(always)]
+fn run_tile<S: Simd, T: Output, const G: usize>(
+    simd: S,
+    circuit: &Circuit,
+    words: &[u64],
+    stride: usize,
+    mut noise: Option<&mut SeededRng>,
+    lanes: &mut [Lanes],
+    out: &mut [T],
+) {
+    let (challenge, rest) = lanes.as_chunks_mut::<G>().0.split_at_mut(2 * stride);
+    let (features, registers) = rest.split_at_mut(2 * stride);
+    transpose(simd, words, stride, challenge);
+    registers[..2].fill([Lanes::default(); G]);
+    let (zero, width) = (i32x16::splat(simd, 0), T::width(circuit));
+    let mut delays = [zero; G];
+    for step in &circuit.steps {
+        match *step {
+            Step::Load { parity: true } => parity_map(simd, Some(challenge), features),
+            Step::Load { parity: false } => features.copy_from_slice(challenge),
+            Step::Mix(ref planes) => {
+                features[2 * stride - 1] = [Lanes::default(); G];
+                for (terms, plane) in planes.iter().zip(features.iter_mut()) {
+                    let mixed = fold::<S, G, true>(simd, terms, challenge, [zero; G]);
+                    for group in 0..G {
+                        store(mixed[group], &mut plane[group]);
+                    }
+                }
+                parity_map(simd, None, features);
+            }
+            Step::Add { ref terms, constant } => {
+                delays = fold::<S, G, false>(simd, terms, features, delays);
+                for delay in &mut delays {
+                    *delay += constant;
+                }
+            }
+            Step::Noise { deviation } => {
+                if let Some(rng) = noise.as_deref_mut() {
+                    let mut drawn = [[0; LANES]; G];
+                    draw_noise(rng, deviation, &mut drawn.as_flattened_mut()[..out.len() / width]);
+                    for group in 0..G {
+                        delays[group] += i32x16::load_array(simd, drawn[group]);
+                    }
+                }
+            }
+            Step::Tap { register, feature } => {
+                for group in 0..G {
+                    let mut sign = delays[group];
+                    if let Some(bit) = feature {
+                        sign ^= load(simd, &features[bit / 32][group]) << (31 - bit as u32 % 32);
+                    }
+                    store(sign >> 31, &mut registers[register][group]);
+                }
+            }
+            Step::Flip { register } => {
+                for group in 0..G {
+                    let sign = load(simd, &registers[register][group]);
+                    delays[group] = (delays[group] ^ sign) - sign;
+                }
+            }
+            Step::Finish { register, chain, unit } => {
+                for group in 0..G {
+                    let signs = &mut registers[register][group];
+                    store(load(simd, signs) ^ (delays[group] >> 31), signs);
+                    let rows = out.get_mut(group * LANES * width..).unwrap_or_default();
+                    T::chain(rows, width, chain, delays[group].to_array(), unit);
+                }
+                delays = [zero; G];
+            }
+        }
+    }
+    for (out, signs) in out.chunks_mut(LANES).zip(registers[RESPONSE]) {
+        T::response(out, signs.0);
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, lanes: &Lanes) -> i32x16<S> {
+    u32x16::load_array_ref(simd, &lanes.0).bitcast()
+}
+
+#[inline(always)]
+fn store<S: Simd>(value: i32x16<S>, lanes: &mut Lanes) {
+    lanes.0 = value.bitcast::<u32x16<S>>().to_array();
+}
+
+fn draw_noise(rng: &mut SeededRng, deviation: f32, out: &mut [i32]) {
+    for value in out {
+        *value = (rng.sample::<f32, _>(StandardNormal) * deviation) as i32;
+    }
+}
+
+#[inline(always)]
+fn transpose<S: Simd, const G: usize>(
+    simd: S,
+    words: &[u64],
+    stride: usize,
+    planes: &mut [[Lanes; G]],
+) {
+    if stride == 1 && words.len() == G * LANES && cfg!(target_endian = "little") {
+        for group in 0..G {
+            let first: u32x16<S> = u64x8::from_slice(simd, &words[group * LANES..][..8]).bitcast();
+            let second: u32x16<S> =
+                u64x8::from_slice(simd, &words[group * LANES + 8..][..8]).bitcast();
+            let (low, high) = first.deinterleave(second);
+            planes[0][group].0 = low.to_array();
+            planes[1][group].0 = high.to_array();
+        }
+        return;
+    }
+    for (row, challenge) in words.chunks_exact(stride).enumerate().take(G * LANES) {
+        for (word, pair) in challenge.iter().zip(planes.as_chunks_mut::<2>().0) {
+            pair[0][row / LANES].0[row % LANES] = *word as u32;
+            pair[1][row / LANES].0[row % LANES] = (word >> 32) as u32;
+        }
+    }
+}
+
+/// Writes the parity map of `source`, or of `planes` themselves, into `planes`.
+#[inline(always)]
+fn parity_map<S: Simd, const G: usize>(
+    simd: S,
+    source: Option<&[[Lanes; G]]>,
+    planes: &mut [[Lanes; G]],
+) {
+    let mut carries = [i32x16::splat(simd, 0); G];
+    for (index, plane) in planes.iter_mut().enumerate().rev() {
+        for group in 0..G {
+            let bits = source.map_or(&plane[group], |source| &source[index][group]);
+            let parity = suffix_parity(u32x16::load_array_ref(simd, &bits.0), 32);
+            let parity = parity.bitcast::<i32x16<S>>() ^ carries[group];
+            carries[group] = (parity << 31) >> 31;
+            store(parity, &mut plane[group]);
+        }
+    }
+}
+
+/// Adds, or XORs, each term's table entry into `totals`.
+#[inline(always)]
+fn fold<S: Simd, const G: usize, const XOR: bool>(
+    simd: S,
+    terms: &[Term],
+    planes: &[[Lanes; G]],
+    mut totals: [i32x16<S>; G],
+) -> [i32x16<S>; G] {
+    for term in terms {
+        let shift = i32x16::splat(simd, (term.nibble % 8 * 4) as i32);
+        for (total, bits) in totals.iter_mut().zip(&planes[term.nibble / 8]) {
+            let entry = look_up(simd, &term.table, load(simd, bits), shift);
+            *total = if XOR { *total ^ entry } else { *total + entry };
+        }
+    }
+    totals
+}
+
+/// Each lane's entry for the four bits at `shift`.
+#[inline(always)]
+fn look_up<S: Simd>(simd: S, table: &Table, bits: i32x16<S>, shift: i32x16<S>) -> i32x16<S> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        let indices = (bits >> shift).to_array();
+        return i32x16::load_array(simd, x86::permute_512(avx512, &table.0, indices));
+    } else if let Some(avx2) = simd.level().as_avx2() {
+        let indices = (bits >> shift).to_array();
+        return i32x16::load_array(simd, x86::permute_256(avx2, &table.0, indices));
+    }
+    let mut entries = ((bits >> shift[0] as u32) & 15).to_array();
+    for entry in &mut entries {
+        *entry = table.0[*entry as usize % 16];
+    }
+    i32x16::load_array(simd, entries)
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use fearless_simd::{i32x8, i32x16, kernel, prelude::*};
+    use std::arch::x86_64::*;
+
+    kernel!(
+        #[inline(always)]
+        pub fn permute_512(simd: Avx512, table: &[i32; 16], indices: [i32; 16]) -> [i32; 16] {
+            let table = i32x16::load_array_ref(simd, table).into();
+            let entries = _mm512_permutexvar_epi32(i32x16::load_array(simd, indices).into(), table);
+            i32x16::simd_from(simd, entries).to_array()
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub fn permute_256(simd: Avx2, table: &[i32; 16], indices: [i32; 16]) -> [i32; 16] {
+            let low = i32x8::from_slice(simd, &table[..8]).into();
+            let high = i32x8::from_slice(simd, &table[8..]).into();
+            let mut entries = [0; 16];
+            for half in 0..2 {
+                let indices = i32x8::from_slice(simd, &indices[half * 8..][..8]).into();
+                let picked = _mm256_blendv_ps(
+                    _mm256_castsi256_ps(_mm256_permutevar8x32_epi32(low, indices)),
+                    _mm256_castsi256_ps(_mm256_permutevar8x32_epi32(high, indices)),
+                    _mm256_castsi256_ps(_mm256_slli_epi32::<28>(indices)),
+                );
+                i32x8::simd_from(simd, _mm256_castps_si256(picked))
+                    .store_slice(&mut entries[half * 8..][..8]);
+            }
+            entries
+        }
+    );
+}

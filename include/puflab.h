@@ -1,0 +1,490 @@
+/*
+ * puflab: simulate, capture, clone and authenticate strong PUFs.
+ * Made by cbindgen; `make headers` refreshes it.
+ *
+ * Status    Every function returns 0 or a negative PUFLAB_ERROR_ code. puflab_context_error gives
+ *           the text, unless the context itself was the bad handle.
+ * Handles   Objects are uint64_t handles, checked on every call; 0 is never one. Free each with
+ *           its own kind's _free.
+ * Buffers   The caller owns them and gives their capacity in elements. `*needed`, which may be
+ *           null, gets the length of the result. If that exceeds the capacity, the call returns
+ *           PUFLAB_ERROR_SHORT_BUFFER and does nothing else.
+ * Pointers  A pointer that is not null must be valid for its stated length during the call, and an
+ *           output must not overlap another argument. None is kept after the call.
+ * Text      UTF-8, NUL-terminated; lengths count the NUL. Options are `key=value,...`, and may be
+ *           null. A value in double quotes may hold commas.
+ * Bits      Challenges are `count` rows of `challenge_bits` bytes, each 0 or 1. Packed, a row is
+ *           (challenge_bits + 63) / 64 words; bit i is bit i % 64 of word i / 64, and spare bits
+ *           are 0.
+ */
+
+#ifndef PUFLAB_H
+#define PUFLAB_H
+
+#include <stdint.h>
+
+#define PUFLAB_OK 0
+
+/**
+ * A bad option or argument.
+ */
+#define PUFLAB_ERROR_USAGE -1
+
+/**
+ * Data that cannot be understood, such as a truncated file.
+ */
+#define PUFLAB_ERROR_INPUT -2
+
+/**
+ * A file that cannot be opened, read or written.
+ */
+#define PUFLAB_ERROR_IO -3
+
+#define PUFLAB_ERROR_DEVICE -4
+
+#define PUFLAB_ERROR_PLUGIN -5
+
+#define PUFLAB_ERROR_STORE -6
+
+/**
+ * A policy forbids the request, such as a spent budget.
+ */
+#define PUFLAB_ERROR_REFUSED -7
+
+#define PUFLAB_ERROR_CANCELLED -8
+
+#define PUFLAB_ERROR_NULL_POINTER -9
+
+/**
+ * A handle that was never made, is already freed, or is of another kind.
+ */
+#define PUFLAB_ERROR_BAD_HANDLE -10
+
+/**
+ * A buffer is too short. Only `*needed` was written.
+ */
+#define PUFLAB_ERROR_SHORT_BUFFER -11
+
+/**
+ * The job is still running.
+ */
+#define PUFLAB_ERROR_NOT_FINISHED -12
+
+/**
+ * A bug in puflab.
+ */
+#define PUFLAB_ERROR_INTERNAL -13
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Starts a job that learns a clone from `set_count` CRP sets, with one target for each of their
+ * response columns. Its result is a model.
+ *
+ * `model` is `NAME[:key=value,...]`, or null or empty for the default. Options: `seed`,
+ * `time_limit` (seconds), `attempts` and `test_crps`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_attack_start(uint64_t context,
+                            const uint64_t *sets,
+                            uint64_t set_count,
+                            const char *model,
+                            const char *options,
+                            uint64_t *job);
+
+/**
+ * Gives the library's version. Any of the three may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_library_version(uint32_t *major, uint32_t *minor, uint32_t *patch);
+
+/**
+ * Makes a context. Options: `threads` (0, the default, is one for each core) and `plugins`
+ * (more files or folders, separated as in PATH).
+ *
+ * On `PUFLAB_ERROR_USAGE` a context with default options is still made, so that the error can be
+ * read from it. Free it either way.
+ *
+ * Threads: any.
+ */
+int32_t puflab_context_create(const char *options, uint64_t *context);
+
+/**
+ * Frees a context. Objects that were made with it stay valid until they are freed themselves.
+ *
+ * Threads: any.
+ */
+int32_t puflab_context_free(uint64_t context);
+
+/**
+ * Gives the text of the last error in a call with this context, which this call never replaces.
+ *
+ * Threads: any. Callers that run at the same time should each have a context.
+ */
+int32_t puflab_context_error(uint64_t context, char *text, uint64_t capacity, uint64_t *needed);
+
+/**
+ * Reports the `plugins` that loaded, the `errors` of those that did not, and the `devices` that
+ * can be opened, each with its options.
+ *
+ * Threads: any.
+ */
+int32_t puflab_context_plugins(uint64_t context, uint64_t *report);
+
+/**
+ * Copies CRPs into a set. `responses` holds `count` x `columns` x `repeats` bytes, each 0 or 1.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_create(uint64_t context,
+                           const uint8_t *challenges,
+                           uint64_t count,
+                           uint64_t challenge_bits,
+                           const uint8_t *responses,
+                           uint64_t columns,
+                           uint64_t repeats,
+                           uint64_t *crps);
+
+/**
+ * As `puflab_crps_create`, for raw measurements.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_create_raw(uint64_t context,
+                               const uint8_t *challenges,
+                               uint64_t count,
+                               uint64_t challenge_bits,
+                               const double *values,
+                               uint64_t columns,
+                               uint64_t repeats,
+                               uint64_t *crps);
+
+/**
+ * Gives a set's dimensions, and whether it holds raw measurements. Any output may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_shape(uint64_t context,
+                          uint64_t crps,
+                          uint64_t *count,
+                          uint64_t *challenge_bits,
+                          uint64_t *columns,
+                          uint64_t *repeats,
+                          int32_t *real_valued);
+
+/**
+ * Copies out the challenges, one byte for each bit.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_challenges(uint64_t context,
+                               uint64_t crps,
+                               uint8_t *challenges,
+                               uint64_t capacity,
+                               uint64_t *needed);
+
+/**
+ * Copies out the challenges, packed.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_challenges_packed(uint64_t context,
+                                      uint64_t crps,
+                                      uint64_t *words,
+                                      uint64_t capacity,
+                                      uint64_t *needed);
+
+/**
+ * Copies out the response bits, in the order challenge, column, repeat.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_responses(uint64_t context,
+                              uint64_t crps,
+                              uint8_t *responses,
+                              uint64_t capacity,
+                              uint64_t *needed);
+
+/**
+ * Copies out the responses as numbers, whether they are raw measurements or bits.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_values(uint64_t context,
+                           uint64_t crps,
+                           double *values,
+                           uint64_t capacity,
+                           uint64_t *needed);
+
+/**
+ * Frees a CRP set. A job that is using it keeps it until the job ends.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_free(uint64_t context, uint64_t crps);
+
+/**
+ * Opens a simulator or a board from a string such as `xor:k=4,seed=7`.
+ *
+ * Threads: any. Calls on one device take turns, and a job holds its device until it ends.
+ */
+int32_t puflab_device_open(uint64_t context, const char *name, uint64_t *device);
+
+/**
+ * Gives a device's challenge length and its responses to each challenge. Either may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_shape(uint64_t context,
+                            uint64_t device,
+                            uint64_t *challenge_bits,
+                            uint64_t *columns);
+
+/**
+ * Reports what is known of a device, such as its `chains` and its feed-forward `loops`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_describe(uint64_t context, uint64_t device, uint64_t *report);
+
+/**
+ * Measures each challenge once, and writes `count` x columns bytes, each 0 or 1.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_evaluate(uint64_t context,
+                               uint64_t device,
+                               const uint8_t *challenges,
+                               uint64_t count,
+                               uint64_t challenge_bits,
+                               uint8_t *responses,
+                               uint64_t capacity,
+                               uint64_t *needed);
+
+/**
+ * As `puflab_device_evaluate`, for packed challenges. This is the fastest way to simulate.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_evaluate_packed(uint64_t context,
+                                      uint64_t device,
+                                      const uint64_t *words,
+                                      uint64_t count,
+                                      uint64_t challenge_bits,
+                                      uint8_t *responses,
+                                      uint64_t capacity,
+                                      uint64_t *needed);
+
+/**
+ * Measures each challenge once before any quantizer, and writes `count` x columns values.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_measure_raw(uint64_t context,
+                                  uint64_t device,
+                                  const uint8_t *challenges,
+                                  uint64_t count,
+                                  uint64_t challenge_bits,
+                                  double *values,
+                                  uint64_t capacity,
+                                  uint64_t *needed);
+
+/**
+ * Writes a simulator's noise-free delay difference for each challenge and chain, `count` x
+ * chains values. A negative delay is a 1. An interpose PUF's upper chains come first.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_delays(uint64_t context,
+                             uint64_t device,
+                             const uint8_t *challenges,
+                             uint64_t count,
+                             uint64_t challenge_bits,
+                             double *delays,
+                             uint64_t capacity,
+                             uint64_t *needed);
+
+/**
+ * Copies out a simulated chain's weights: one for each stage, then the bias, as in pypuf's
+ * `weight_array`. Feed-forward loops and an interposed bit each add a stage.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_get_weights(uint64_t context,
+                                  uint64_t device,
+                                  uint64_t chain,
+                                  double *weights,
+                                  uint64_t capacity,
+                                  uint64_t *needed);
+
+/**
+ * Replaces a simulated chain's weights, laid out as `puflab_device_get_weights` gives them.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_set_weights(uint64_t context,
+                                  uint64_t device,
+                                  uint64_t chain,
+                                  const double *weights,
+                                  uint64_t count);
+
+/**
+ * Starts a job that measures many challenges. Options: `crps`, `repeats` and `seed`.
+ *
+ * `challenges` is a CRP set whose challenges are to be measured, or 0 for random ones. With a
+ * `path`, the CRPs go to that file; with null or empty text, the job's result is a CRP set.
+ *
+ * Threads: any.
+ */
+int32_t puflab_capture_start(uint64_t context,
+                             uint64_t device,
+                             uint64_t challenges,
+                             const char *path,
+                             const char *options,
+                             uint64_t *job);
+
+/**
+ * Frees a device. A job that is using it keeps it until the job ends.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_free(uint64_t context, uint64_t device);
+
+/**
+ * Says whether a job has finished, and what share of it is done, from 0 to 1. For an attack that
+ * is the share of its time limit. Either output may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_poll(uint64_t context, uint64_t job, int32_t *finished, double *fraction);
+
+/**
+ * Gives one line on what a job is doing, for a progress display.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_message(uint64_t context,
+                           uint64_t job,
+                           char *text,
+                           uint64_t capacity,
+                           uint64_t *needed);
+
+/**
+ * Asks a job to stop, and returns at once. Unless it finishes first, its status becomes
+ * `PUFLAB_ERROR_CANCELLED`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_cancel(uint64_t context, uint64_t job);
+
+/**
+ * Waits up to `timeout_ms`, or for ever if that is negative, and returns the job's own status or
+ * `PUFLAB_ERROR_NOT_FINISHED`.
+ *
+ * On success, gives new handles to what the job made (0 if it makes nothing) and to its report.
+ * Either output may be null. The caller frees each handle that it takes.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_wait(uint64_t context,
+                        uint64_t job,
+                        int32_t timeout_ms,
+                        uint64_t *result,
+                        uint64_t *report);
+
+/**
+ * Frees a job. One that is still running is cancelled and waited for.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_free(uint64_t context, uint64_t job);
+
+/**
+ * Loads an ONNX file.
+ *
+ * Threads: any. Calls on one model take turns, and a job holds its model until it ends.
+ */
+int32_t puflab_model_read(uint64_t context, const char *path, uint64_t *model);
+
+/**
+ * Saves a model as an ONNX file. A failure leaves any older file as it was.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_write(uint64_t context, uint64_t model, const char *path);
+
+/**
+ * Gives a model's challenge length and its number of targets. Either may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_shape(uint64_t context,
+                           uint64_t model,
+                           uint64_t *challenge_bits,
+                           uint64_t *targets);
+
+/**
+ * Writes `count` x targets probabilities of response 1. Above 0.5, the predicted bit is 1.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_evaluate(uint64_t context,
+                              uint64_t model,
+                              const uint8_t *challenges,
+                              uint64_t count,
+                              uint64_t challenge_bits,
+                              float *probabilities,
+                              uint64_t capacity,
+                              uint64_t *needed);
+
+/**
+ * Starts a job that scores a model on a CRP set. Its result is a CRP set of the predicted bits.
+ *
+ * Threads: any.
+ */
+int32_t puflab_predict_start(uint64_t context, uint64_t model, uint64_t crps, uint64_t *job);
+
+/**
+ * Frees a model. A job that is using it keeps it until the job ends.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_free(uint64_t context, uint64_t model);
+
+/**
+ * Gives the number at `key`, a path such as `targets/0/accuracy`. True is 1, false is 0, null is
+ * NaN, and a list gives its length.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_number(uint64_t context, uint64_t report, const char *key, double *value);
+
+/**
+ * Gives the text at `key`, a path such as `targets/0/verdict`. Anything but a string comes as
+ * JSON, so an empty key gives the whole report, as the command line's `--json` does.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_text(uint64_t context,
+                           uint64_t report,
+                           const char *key,
+                           char *text,
+                           uint64_t capacity,
+                           uint64_t *needed);
+
+/**
+ * Frees a report.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_free(uint64_t context, uint64_t report);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* PUFLAB_H */

@@ -1,0 +1,112 @@
+//! Builds a plugin's tables, and its one exported symbol.
+
+use crate::OptionSpec;
+use crate::abi::{
+    LAYOUT_PREFIX, PuflabAbout, PuflabAttack, PuflabAttackTable, PuflabOption, Table,
+};
+use crate::attack::{self, Attack};
+use crate::model::{self, Model};
+use std::ffi::{CString, c_char, c_void};
+
+/// What a plugin offers.
+#[derive(Default)]
+pub struct Plugin {
+    attacks: Vec<PuflabAttack>,
+    tables: Vec<(String, *const c_void)>,
+}
+
+impl Plugin {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[must_use]
+    pub fn attack<A: Attack>(mut self) -> Self {
+        self.attacks.push(attack::functions::<A>());
+        self
+    }
+
+    #[must_use]
+    pub fn model<M: Model>(self) -> Self {
+        self.table(model::table::<M>())
+    }
+
+    fn table<T: Table>(mut self, table: T) -> Self {
+        self.tables.push((T::NAME.into(), Box::into_raw(Box::new(table)).cast_const().cast()));
+        let layout = std::ptr::from_ref(T::layout()).cast();
+        self.tables.push((format!("{LAYOUT_PREFIX}{}", T::NAME), layout));
+        self
+    }
+}
+
+/// A plugin's tables by name. They are never freed, since a plugin is never unloaded.
+#[doc(hidden)]
+pub struct Exported(Vec<(String, *const c_void)>);
+
+// SAFETY: the tables are never written once built.
+unsafe impl Sync for Exported {}
+// SAFETY: as above.
+unsafe impl Send for Exported {}
+
+impl Exported {
+    pub fn new(mut plugin: Plugin) -> Self {
+        // The host reports a panic as an error. This library has its own copy of the hook.
+        std::panic::set_hook(Box::new(|_| {}));
+        let attacks = std::mem::take(&mut plugin.attacks);
+        if !attacks.is_empty() {
+            let attack_count = attacks.len() as u64;
+            plugin =
+                plugin.table(PuflabAttackTable { attacks: attacks.leak().as_ptr(), attack_count });
+        }
+        Self(plugin.tables)
+    }
+
+    /// # Safety
+    /// `name` is a NUL-terminated string.
+    pub unsafe fn find(&self, name: *const c_char) -> *const c_void {
+        // SAFETY: the caller vouches for the string.
+        let name = unsafe { crate::ffi::text(name, "name") }.unwrap_or_default();
+        self.0.iter().find(|(own, _)| own == name).map_or(std::ptr::null(), |&(_, table)| table)
+    }
+}
+
+pub(crate) fn about(name: &str, help: &str, options: &[OptionSpec]) -> PuflabAbout {
+    let leak = |text: &str| CString::new(text).unwrap_or_default().into_raw().cast_const();
+    let option = |spec: &OptionSpec| PuflabOption {
+        key: leak(spec.key),
+        default_value: leak(spec.default),
+        help: leak(spec.help),
+    };
+    PuflabAbout {
+        name: leak(name),
+        help: leak(help),
+        options: options.iter().map(option).collect::<Vec<_>>().leak().as_ptr(),
+        option_count: options.len() as u64,
+    }
+}
+
+/// Exports `puflab_plugin_entry` for a [`Plugin`], as in
+/// `export_plugin!(Plugin::new().attack::<MyAttack>());`.
+#[macro_export]
+macro_rules! export_plugin {
+    ($plugin:expr) => {
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        pub extern "C" fn puflab_plugin_entry() -> *const $crate::abi::PuflabPlugin {
+            use ::std::ffi::{c_char, c_void};
+            use ::std::sync::LazyLock;
+            static TABLES: LazyLock<$crate::Exported> =
+                LazyLock::new(|| $crate::Exported::new($plugin));
+            unsafe extern "C" fn find_table(name: *const c_char) -> *const c_void {
+                // SAFETY: the host passes a NUL-terminated string.
+                ::std::panic::catch_unwind(|| unsafe { TABLES.find(name) })
+                    .unwrap_or(::std::ptr::null())
+            }
+            static PLUGIN: $crate::abi::PuflabPlugin = $crate::abi::PuflabPlugin {
+                abi_version: $crate::abi::PUFLAB_PLUGIN_ABI,
+                find_table: Some(find_table),
+            };
+            &PLUGIN
+        }
+    };
+}

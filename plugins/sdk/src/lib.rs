@@ -1,0 +1,17 @@
+//! Write a puflab plugin in safe Rust: implement a trait, then call [`export_plugin!`].
+//!
+//! [`abi`] is the contract itself, from which `puflab_plugin.h` is made.
+
+// This crate is the plugin's side of the ABI layer.
+#![allow(unsafe_code)]
+
+pub mod abi;
+pub mod attack;
+mod export;
+pub mod ffi;
+pub mod model;
+mod threads;
+
+pub use export::{Exported, Plugin};
+pub use puflab_base::*;
+pub use threads::LentThreads;
