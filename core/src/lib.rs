@@ -9,6 +9,7 @@ pub mod enroll;
 pub mod lab;
 pub mod model;
 pub mod plugin;
+pub mod metrics;
 pub mod progress;
 pub mod sim;
 pub mod stats;

@@ -15,6 +15,7 @@ mod writer;
 
 pub use atomic::AtomicFile;
 pub use reading::Reading;
+pub(crate) use reading::printable;
 pub use settings::READ_OPTIONS;
 pub use writer::{Writer, write};
 

@@ -1,10 +1,10 @@
 //! The account of how a file was read.
 
 use crate::crp::CrpSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     /// Such as `text, in gzip`.
     pub format: String,
@@ -22,7 +22,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub(super) fn count(&mut self, block: &CrpSet) {
+    pub(crate) fn count(&mut self, block: &CrpSet) {
         let shape = block.shape();
         self.crps += block.len();
         (self.challenge_bits, self.columns) = (shape.challenge_bits, shape.columns);
@@ -60,7 +60,8 @@ pub(super) fn quoted(text: impl AsRef<[u8]>) -> String {
     }
 }
 
-pub(super) fn printable(text: impl AsRef<[u8]>) -> String {
+/// Without the control characters that a terminal would obey.
+pub fn printable(text: impl AsRef<[u8]>) -> String {
     String::from_utf8_lossy(text.as_ref()).replace('\t', " ").replace(char::is_control, "\u{fffd}")
 }
 

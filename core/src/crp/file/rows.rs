@@ -76,13 +76,13 @@ impl Rows {
 
     pub fn into_crps(mut self, settings: &Settings, reading: &mut Reading) -> Result<CrpSet> {
         if let Some(name) = &settings.chip {
-            let total = self.count;
-            self = self.only_chip(name)?;
+            let (kept, total) = (self.rows_of(name)?, self.count);
             reading.notes.push(format!(
                 "kept the {} of {total} rows from {}",
-                self.count,
+                kept.len(),
                 quoted(name)
             ));
+            self = self.into_set()?.select(&kept, 1, 1).into();
         }
         let (chips, rows) = (self.chips.names.len().max(1), self.count);
         match self.groups(chips) {
@@ -104,9 +104,9 @@ impl Rows {
                         "each challenge appears {times} times: read as repeated measurements"
                     ));
                 }
-                self = self.gather(&order, chips, times);
+                Ok(self.into_set()?.select(&order, chips, times))
             }
-            Ok(None) => {}
+            Ok(None) => self.into_set(),
             Err(chip) => bail!(
                 Input,
                 "the chips were not all given the same challenges equally often ({} differs), so they \
@@ -115,11 +115,14 @@ impl Rows {
                 listed(&self.chips.names)
             ),
         }
+    }
+
+    fn into_set(self) -> Result<CrpSet> {
         let challenges = Challenges::from_words(self.bits, self.words)?;
         CrpSet::new(challenges, self.responses, self.columns, self.repeats)
     }
 
-    fn only_chip(&self, name: &str) -> Result<Self> {
+    fn rows_of(&self, name: &str) -> Result<Vec<usize>> {
         let names = &self.chips.names;
         ensure!(
             !names.is_empty(),
@@ -129,9 +132,7 @@ impl Rows {
         let Some(wanted) = names.iter().position(|known| known == name) else {
             bail!(Input, "no chip is named {}; there are {}", quoted(name), listed(names));
         };
-        let order: Vec<_> =
-            (0..self.count).filter(|&row| self.chips.rows[row] as usize == wanted).collect();
-        Ok(self.gather(&order, 1, 1))
+        Ok((0..self.count).filter(|&row| self.chips.rows[row] as usize == wanted).collect())
     }
 
     /// The rows in the order challenge, chip, repeat, and the number of repeats. `None` if they
@@ -163,36 +164,5 @@ impl Rows {
             }
         }
         Ok(Some((order, times)))
-    }
-
-    /// Makes one row of each `chips × times` rows in `order`.
-    fn gather(&self, order: &[usize], chips: usize, times: usize) -> Self {
-        fn pick<T: Copy>(values: &[T], rows: &Rows, order: &[usize], times: usize) -> Vec<T> {
-            let mut picked = Vec::with_capacity(order.len() * rows.columns * rows.repeats);
-            for same in order.chunks(times) {
-                for column in 0..rows.columns {
-                    for row in same {
-                        picked.extend(
-                            &values[(row * rows.columns + column) * rows.repeats..][..rows.repeats],
-                        );
-                    }
-                }
-            }
-            picked
-        }
-        let stride = self.bits.div_ceil(64);
-        let firsts = order.iter().step_by(chips * times);
-        Self {
-            count: firsts.len(),
-            bits: self.bits,
-            words: firsts.flat_map(|row| &self.words[row * stride..][..stride]).copied().collect(),
-            columns: self.columns * chips,
-            repeats: self.repeats * times,
-            responses: match &self.responses {
-                Responses::Bits(values) => Responses::Bits(pick(values, self, order, times)),
-                Responses::Real(values) => Responses::Real(pick(values, self, order, times)),
-            },
-            chips: Chips::default(),
-        }
     }
 }

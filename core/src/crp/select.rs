@@ -1,0 +1,35 @@
+//! Picking and merging the rows of a set.
+
+use super::{CrpSet, Responses, Shape};
+use crate::Challenges;
+
+impl CrpSet {
+    /// Makes one CRP of each `chips × times` of `rows`, which share a challenge: the chips'
+    /// responses become columns, and each chip's `times` rows become repeats.
+    pub(crate) fn select(&self, rows: &[usize], chips: usize, times: usize) -> Self {
+        fn pick<T: Copy>(values: &[T], shape: Shape, rows: &[usize], times: usize) -> Vec<T> {
+            let Shape { columns, repeats, .. } = shape;
+            let mut picked = Vec::with_capacity(rows.len() * columns * repeats);
+            for same in rows.chunks(times) {
+                for column in 0..columns {
+                    for row in same {
+                        picked.extend(&values[(row * columns + column) * repeats..][..repeats]);
+                    }
+                }
+            }
+            picked
+        }
+        let shape = self.shape();
+        let firsts = rows.iter().step_by(chips * times);
+        let words = firsts.flat_map(|&row| self.challenges().get(row)).copied().collect();
+        let responses = match self.responses() {
+            Responses::Bits(values) => Responses::Bits(pick(values, shape, rows, times)),
+            Responses::Real(values) => Responses::Real(pick(values, shape, rows, times)),
+        };
+        Challenges::from_words(shape.challenge_bits, words)
+            .and_then(|challenges| {
+                Self::new(challenges, responses, shape.columns * chips, shape.repeats * times)
+            })
+            .expect("rows of a valid set are valid")
+    }
+}

@@ -1,0 +1,74 @@
+//! Figures with their 95% confidence intervals.
+
+use crate::stats::{Z_95, wilson_interval};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub value: f64,
+    pub interval: [f64; 2],
+}
+
+impl Estimate {
+    pub(super) fn share(hits: usize, trials: usize) -> Self {
+        let value = hits as f64 / trials as f64;
+        Self { value, interval: wilson_interval(value, trials as f64) }
+    }
+
+    /// Applies a function that only rises or only falls.
+    pub(super) fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        let [first, second] = self.interval.map(&function);
+        Self { value: function(self.value), interval: [first.min(second), first.max(second)] }
+    }
+
+    /// Stretches a share's interval to include `others`, as far as 0 and 1.
+    pub(super) fn covering(self, [low, high]: [f64; 2]) -> Self {
+        Self {
+            interval: [self.interval[0].min(low).max(0.0), self.interval[1].max(high).min(1.0)],
+            ..self
+        }
+    }
+
+    /// The min-entropy of a bit that is 1 with this chance.
+    pub(super) fn min_entropy(self) -> Self {
+        let mut entropy = self.map(|share| (1.0 / share.max(1.0 - share)).log2());
+        if self.contains(0.5) {
+            entropy.interval[1] = 1.0;
+        }
+        entropy
+    }
+
+    pub fn contains(self, value: f64) -> bool {
+        (self.interval[0]..=self.interval[1]).contains(&value)
+    }
+}
+
+/// The mean of one figure from each challenge. Challenges are independent, where the several
+/// measurements of one are not, so every interval counts challenges.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Mean {
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Mean {
+    pub fn add(&mut self, value: f64, times: u64) {
+        self.count += times as f64;
+        self.sum += value * times as f64;
+        self.squares += value * value * times as f64;
+    }
+
+    /// For figures from 0 to 1, each made from at most `trials` bits. Wilson's interval, at the
+    /// number of coin tosses that would give the variance seen, stays true near 0 and 1.
+    pub fn share(self, trials: usize) -> Option<Estimate> {
+        (self.count > 0.0).then(|| {
+            let value = (self.sum / self.count).clamp(0.0, 1.0);
+            // One more figure, as far off as can be, keeps a small sample from looking exact.
+            let spread = self.squares - self.sum * value + value.max(1.0 - value).powi(2) / Z_95;
+            let gain =
+                (value * (1.0 - value) * self.count / spread).clamp(1.0, trials.max(1) as f64);
+            Estimate { value, interval: wilson_interval(value, self.count * gain) }
+        })
+    }
+}
