@@ -11,6 +11,7 @@ pub mod model;
 pub mod plugin;
 pub mod metrics;
 pub mod progress;
+pub mod report;
 pub mod sim;
 pub mod stats;
 pub mod store;

@@ -3,6 +3,7 @@
 
 mod budget;
 mod channel;
+mod curves;
 mod enrollment;
 mod lean_law;
 mod ledger;
@@ -16,6 +17,7 @@ mod verdict;
 mod verifier;
 
 pub use budget::{Basis, BudgetRow, BudgetTable};
+pub use curves::Curves;
 pub use enrollment::{ENROLL_OPTIONS, Source, enroll};
 pub use ledger::{Millis, now};
 pub use plan::{PLAN_OPTIONS, Plan, TestRates, plan};

@@ -17,7 +17,7 @@ pub const READ_OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("values", "", "What responses are: bits (0/1), signs (+1 is bit 0) or real"),
     OptionSpec::new("skip", "", "Lines to skip at the top"),
     OptionSpec::new("member", "", "The sheet of a workbook, or the file in a .zip"),
-    OptionSpec::new("max_ratio", "250", "How many times its size an archive may unpack to"),
+    OptionSpec::new("max_ratio", "150", "How many times its size an archive may unpack to"),
 ];
 
 /// What a file is expected to hold.

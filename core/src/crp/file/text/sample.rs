@@ -103,8 +103,9 @@ impl<'a> Sample<'a> {
             let starts_with_word = filled.next().is_some_and(|first| {
                 !first.iter().any(u8::is_ascii_digit) && (first.len() < 2 || !is_value(first))
             });
-            let like_the_rest =
-                values * 2 + usize::from(!starts_with_word) > typical.unwrap_or_default();
+            let ends_in_bit = matches!(row.last().copied(), Some(b"0" | b"1" | b"-1"));
+            let like_the_rest = ends_in_bit
+                || values * 2 + usize::from(!starts_with_word) > typical.unwrap_or_default();
             values > 0 && !counts_up(row) && (only_values || (row.len() == width && like_the_rest))
         };
         let first = rows.iter().position(is_data).ok_or_else(|| {

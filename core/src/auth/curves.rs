@@ -1,0 +1,69 @@
+//! The curves behind a plan, for its report.
+
+use super::channel::Channel;
+use super::plan::{PLAN_OPTIONS, Plan};
+use super::tails::BitScore;
+use super::targets::Targets;
+use crate::device::chip::MAX_MESSAGE_BITS;
+use crate::enroll::ChipModel;
+use crate::{Options, Result};
+use puflab_base::quantize::standard_edges;
+use std::f64::consts::LOG10_E;
+
+const LENGTHS: usize = 10;
+const SCORES: u32 = 60;
+
+pub struct Curves {
+    /// Log-likelihood ratios, each with the log10 chance that the drifted chip scores less.
+    pub chip: Vec<(f64, f64)>,
+    /// The same for the chance that the best blind guess scores more.
+    pub guesser: Vec<(f64, f64)>,
+    pub sibling: Vec<(f64, f64)>,
+    /// The plan at other lengths of the answer.
+    pub by_length: Vec<Plan>,
+    pub false_accept: f64,
+}
+
+impl Curves {
+    /// `options` are those that gave `plan`.
+    pub fn of(plan: &Plan, options: &str) -> Result<Self> {
+        let options = Options::parse(options, &PLAN_OPTIONS)?;
+        let (targets, bits) = (Targets::from_options(&options)?, plan.rates.bits);
+        let model = ChipModel::typical(plan.snr, plan.elements, options.get("repeats")?);
+        let edges = standard_edges(plan.q).collect();
+        let channel =
+            Channel { model: &model, edges, fold: plan.fold, tolerance: targets.tolerance };
+        let (responders, ceiling) =
+            (channel.responders(targets.shared), targets.tolerance.ceiling());
+
+        // Each tail is followed a little past the strictest target.
+        let deepest = 1.5 * targets.false_accept.min(targets.false_reject).ln();
+        let tail = |laws: &[BitScore], sign: f64| {
+            let quantile = |ln_chance| {
+                laws.iter().map(|law| law.quantile_above(bits, ln_chance)).fold(f64::MIN, f64::max)
+            };
+            let ln_chances = (0..=SCORES)
+                .map(|step| -0.7 + (deepest + 0.7) * (f64::from(step) / f64::from(SCORES)).powi(2));
+            ln_chances.map(|ln_chance| (sign * quantile(ln_chance), ln_chance * LOG10_E)).collect()
+        };
+        let longest =
+            (bits.max(plan.bits_needed.unwrap_or(0)) * 3 / 2).clamp(8 * LENGTHS, MAX_MESSAGE_BITS);
+        let at_length = |step: usize| {
+            Plan::new(
+                &channel,
+                plan.elements,
+                &Targets { bits: Some((longest * step / LENGTHS).max(32)), ..targets },
+            )
+        };
+        Ok(Self {
+            chip: tail(
+                &responders.drifted.each_ref().map(|law| law.score(ceiling).negated()),
+                -1.0,
+            ),
+            guesser: tail(&responders.blind.each_ref().map(|law| law.score(ceiling)), 1.0),
+            sibling: tail(&[responders.sibling.score(ceiling)], 1.0),
+            by_length: (1..=LENGTHS).map(at_length).collect(),
+            false_accept: targets.false_accept,
+        })
+    }
+}

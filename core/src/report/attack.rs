@@ -1,0 +1,214 @@
+//! The page of `attack`.
+
+use super::plot::{Axis, Plot, Point, Series, Style};
+use super::{Page, Table, Tone, percent};
+use crate::crp::file::Reading;
+use serde::Deserialize;
+
+/// The parts of an attack's JSON that the page shows.
+#[derive(Deserialize)]
+pub struct Attack {
+    targets: Vec<Target>,
+    winner: String,
+    seconds: f64,
+    seed: u64,
+    trials: Vec<Trial>,
+    learning_curve: Vec<Step>,
+    #[serde(default)]
+    read: Vec<Reading>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    accuracy: f64,
+    accuracy_interval: [f64; 2],
+    baseline: f64,
+    verdict: String,
+    train_crps: usize,
+    test_crps: usize,
+    noise_ceiling: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Trial {
+    model: String,
+    samples: u64,
+    validation_accuracy: Option<f64>,
+}
+
+/// JSON holds a loss that is not a number as null.
+#[derive(Deserialize)]
+struct Step {
+    samples: f64,
+    train_loss: Option<f64>,
+    validation_loss: Option<f64>,
+    validation_accuracy: Option<f64>,
+}
+
+/// Worst first.
+const VERDICTS: [(&str, &str, Tone); 4] = [
+    ("broken", "Broken", Tone::Bad),
+    ("biased", "Biased", Tone::Bad),
+    ("weakened", "Weakened", Tone::Warning),
+    ("not-broken", "Not broken", Tone::Plain),
+];
+const MAX_ROWS: usize = 100;
+
+pub fn page(attack: &Attack) -> Page {
+    let targets = &attack.targets;
+    let count = |name| targets.iter().filter(|target| target.verdict == name).count();
+    let (name, word, tone) =
+        VERDICTS.into_iter().find(|&(name, ..)| count(name) > 0).unwrap_or(VERDICTS[3]);
+    let mut findings = Vec::new();
+    let verdict = match &targets[..] {
+        [target] => {
+            let ([low, high], baseline) =
+                (target.accuracy_interval.map(percent), percent(target.baseline));
+            findings.push(format!(
+                "The 95% interval is {low} to {high}, on {} challenges that the attack never saw. Guessing the commoner bit scores {baseline}.",
+                target.test_crps
+            ));
+            match name {
+                "biased" => format!("{word}: guessing alone predicts {baseline} of responses"),
+                _ => format!(
+                    "{word}: a model learnt from {} CRPs predicts {} of responses",
+                    target.train_crps,
+                    percent(target.accuracy)
+                ),
+            }
+        }
+        _ => format!("{word}: {} of {} targets", count(name), targets.len()),
+    };
+    findings.push(format!(
+        "The best of {} runs in {:.1} s was {}.",
+        attack.trials.len(),
+        attack.seconds,
+        attack.winner
+    ));
+    if count("not-broken") > 0 {
+        findings.push(
+            "Not broken does not mean secure: more CRPs, more time or another attack may succeed."
+                .into(),
+        );
+    }
+
+    let row = |(index, target): (usize, &Target)| {
+        let [low, high] = target.accuracy_interval.map(percent);
+        let accuracy = format!("{} ({low} to {high})", percent(target.accuracy));
+        vec![
+            index.to_string(),
+            target.verdict.clone(),
+            accuracy,
+            percent(target.baseline),
+            target.train_crps.to_string(),
+            target.test_crps.to_string(),
+        ]
+    };
+    let headings =
+        |names: &[&str]| [names.iter().map(ToString::to_string).collect::<Vec<_>>()].into_iter();
+    let scores =
+        headings(&["target", "verdict", "accuracy", "baseline", "learnt from", "scored on"])
+            .chain(targets.iter().enumerate().map(row));
+    let run = |trial: &Trial| {
+        vec![
+            trial.model.clone(),
+            trial.samples.to_string(),
+            trial.validation_accuracy.map(percent).unwrap_or_default(),
+        ]
+    };
+    let runs = headings(&["run", "samples", "validation accuracy"])
+        .chain(attack.trials.iter().take(MAX_ROWS).map(run));
+    let mut tables = vec![
+        Table { title: "Scores".into(), rows: scores.collect() },
+        Table { title: "Runs".into(), rows: runs.collect() },
+    ];
+    if !attack.read.is_empty() {
+        let read = |(number, reading): (usize, &Reading)| {
+            vec![format!("file {number}"), reading.to_string().replace("\n ", ";")]
+        };
+        tables.push(Table {
+            title: "What was read".into(),
+            rows: (1..).zip(&attack.read).map(read).collect(),
+        });
+    }
+    let plots =
+        learning_curves(attack).into_iter().chain([accuracy_against_crps(targets)]).collect();
+    Page { title: "attack", verdict, tone, findings, plots, tables, seed: Some(attack.seed) }
+}
+
+fn learning_curves(attack: &Attack) -> [Plot; 2] {
+    let curve = |name, scale: f64, get: fn(&Step) -> Option<f64>| {
+        Series::new(
+            name,
+            Style::Line,
+            attack
+                .learning_curve
+                .iter()
+                .filter_map(|step| Some((step.samples, scale * get(step)?))),
+        )
+    };
+    let mut accuracy = vec![curve("validation", 100.0, |step| step.validation_accuracy)];
+    if let [target] = &attack.targets[..] {
+        accuracy.push(Series::level("commoner bit", 100.0 * target.baseline));
+        accuracy.extend(
+            target.noise_ceiling.map(|ceiling| Series::level("noise ceiling", 100.0 * ceiling)),
+        );
+    }
+    [
+        Plot {
+            title: "Learning curve",
+            caption:
+                "The winning run, on the CRPs that decide when to stop. The verdict uses others."
+                    .into(),
+            x: Axis::new("samples trained on", &[0.0]),
+            y: Axis::new("accuracy (%)", &[50.0, 100.0]),
+            series: accuracy,
+        },
+        Plot {
+            title: "Loss",
+            caption:
+                "A training loss far under the validation loss means that more CRPs would help."
+                    .into(),
+            x: Axis::new("samples trained on", &[0.0]),
+            y: Axis::new("cross-entropy", &[0.0]),
+            series: vec![
+                curve("validation", 1.0, |step| step.validation_loss),
+                curve("training", 1.0, |step| step.train_loss),
+            ],
+        },
+    ]
+}
+
+fn accuracy_against_crps(targets: &[Target]) -> Plot {
+    let point = |target: &Target| Point {
+        x: target.train_crps as f64,
+        y: 100.0 * target.accuracy,
+        interval: Some(target.accuracy_interval.map(|end| 100.0 * end)),
+    };
+    let mut series = vec![Series {
+        name: "clone".into(),
+        style: Style::Dots,
+        points: targets.iter().map(point).collect(),
+    }];
+    series.push(Series::level("broken", 90.0));
+    let ceilings: Vec<_> = targets
+        .iter()
+        .filter_map(|target| Some((f64::NAN, 100.0 * target.noise_ceiling?)))
+        .collect();
+    let caption = match ceilings.is_empty() {
+        true => "One dot for each target. The noise ceiling needs repeated measurements.",
+        false => {
+            "One dot for each target. No clone can beat the noise ceiling, which is the chip's own score."
+        }
+    };
+    series.extend(
+        (!ceilings.is_empty()).then(|| Series::new("noise ceiling", Style::Level, ceilings)),
+    );
+    Plot {
+        title: "Accuracy against CRPs",
+        caption: caption.into(),
+        x: Axis { logarithmic: true, ..Axis::new("CRPs learnt from", &[]) },
+        y: Axis::new("accuracy (%)", &[50.0, 100.0]),
+        series,
+    }
+}

@@ -1,0 +1,280 @@
+//! The page of `inspect`.
+
+use super::plot::{Axis, Plot, Point, Series, Style};
+use super::{Page, Table, Tone, percent};
+use crate::metrics::{
+    Column, Comparison, Estimate, Inspection, RawQuality, Sensitivity, WORD_BITS,
+};
+use puflab_base::quantize::{Profile, standard_edges};
+use statrs::distribution::{Binomial, Continuous, Discrete, Normal};
+
+/// A share counts as off when its whole interval is this far from one half.
+const TOLERANCE: f64 = 0.05;
+const LEAST_RELIABILITY: f64 = 0.9;
+const MAX_TABLES: usize = 64;
+/// Influence is drawn for this many columns, past which the dots hide each other.
+const MAX_CURVES: usize = 3;
+
+pub fn page(inspection: &Inspection) -> Page {
+    let files = &inspection.files;
+    let mut columns = Vec::new();
+    for file in files {
+        columns.extend(file.responses.iter().map(|column| {
+            match (files.len(), file.responses.len()) {
+                (_, 1) => (file.name.clone(), column),
+                (1, _) => (column.name.clone(), column),
+                _ => (format!("{}: {}", file.name, column.name), column),
+            }
+        }));
+    }
+    let flips = columns
+        .iter()
+        .filter_map(|(name, column)| Some((name.as_str(), column.sensitivity.as_ref()?)));
+    let flips: Vec<_> = flips.take(MAX_CURVES).collect();
+    let chips = inspection.chips.as_ref();
+    let plots = [
+        columns.iter().find_map(|(name, column)| raw_distribution(name, column.raw.as_ref()?)),
+        chips.and_then(distances),
+        chips.map(aliasing),
+        influence(&flips),
+        noise_sensitivity(&flips),
+        shares(&columns),
+    ];
+
+    let mut tables: Vec<_> =
+        chips.iter().map(|chips| Table::of_figures("Between chips", chips.figures())).collect();
+    tables.extend(
+        columns
+            .iter()
+            .take(MAX_TABLES)
+            .map(|(name, column)| Table::of_figures(name, column.figures())),
+    );
+    let read = |file: &crate::metrics::Quality| {
+        vec![file.name.clone(), file.reading.to_string().replace("\n ", ";")]
+    };
+    tables.push(Table { title: "What was read".into(), rows: files.iter().map(read).collect() });
+
+    let flaws = flaws(&columns, chips);
+    let mut findings: Vec<_> = flaws.iter().map(|(_, finding)| finding.clone()).collect();
+    if let [(_, column)] = &columns[..] {
+        let headline = column
+            .figures()
+            .into_iter()
+            .filter(|(name, _)| ["uniformity", "reliability", "SNR", "avalanche"].contains(name));
+        findings.push(
+            headline.map(|(name, text)| format!("{name} {text}")).collect::<Vec<_>>().join(" · "),
+        );
+    }
+    findings.extend(chips.map(|chips| {
+        format!("{} chips, with uniqueness {}.", chips.names.len(), chips.uniqueness.percent())
+    }));
+    findings.extend(inspection.notes.iter().cloned());
+    if columns.len() > MAX_TABLES {
+        findings
+            .push(format!("The tables show {MAX_TABLES} of {} response columns.", columns.len()));
+    }
+    findings.push("These figures do not show whether the PUF can be cloned; an attack does. Intervals are 95%.".into());
+    let names: Vec<_> = flaws.iter().map(|&(name, _)| name).collect();
+    let (verdict, tone) = match names.is_empty() {
+        true => ("No flaw shows in these measurements".into(), Tone::Plain),
+        false => (format!("Flaws found: {}", names.join(", ")), Tone::Warning),
+    };
+    Page {
+        title: "inspect",
+        verdict,
+        tone,
+        findings,
+        plots: plots.into_iter().flatten().collect(),
+        tables,
+        seed: inspection.seed,
+    }
+}
+
+/// Each kind of flaw, with its worst case in a sentence.
+fn flaws(columns: &[(String, &Column)], chips: Option<&Comparison>) -> Vec<(&'static str, String)> {
+    let off_half =
+        |share: Estimate| (share.interval[0] - 0.5).max(0.5 - share.interval[1]) - TOLERANCE;
+    let worst = |flaw,
+                 figure,
+                 get: &dyn Fn(&Column) -> Option<Estimate>,
+                 excess: &dyn Fn(Estimate) -> f64| {
+        let cases = columns.iter().filter_map(|(name, column)| Some((name, get(column)?)));
+        let (name, estimate) =
+            cases.max_by(|left, right| excess(left.1).total_cmp(&excess(right.1)))?;
+        (excess(estimate) > 0.0)
+            .then(|| (flaw, format!("{name} has {figure} {}.", estimate.percent())))
+    };
+    let most_uneven = |column: &Column| {
+        column
+            .sensitivity
+            .as_ref()?
+            .influence
+            .iter()
+            .copied()
+            .max_by(|left, right| off_half(*left).total_cmp(&off_half(*right)))
+    };
+    let flaws = [
+        worst(
+            "bias",
+            "a uniformity of",
+            &|column| Some(column.bits.as_ref()?.uniformity),
+            &off_half,
+        ),
+        worst("noise", "a reliability of", &|column| column.bits.as_ref()?.reliability, &|share| {
+            LEAST_RELIABILITY - share.interval[1]
+        }),
+        worst("uneven influence", "a challenge bit whose influence is", &most_uneven, &off_half),
+        chips.filter(|chips| off_half(chips.closest.similarity) > 0.0).map(|chips| {
+            let [first, second] = chips.closest.chips.map(|chip| &chips.names[chip]);
+            (
+                "related chips",
+                format!(
+                    "{first} and {second} agree on {} of responses.",
+                    percent(chips.closest.similarity.value)
+                ),
+            )
+        }),
+    ];
+    flaws.into_iter().flatten().collect()
+}
+
+fn estimates(name: &str, points: impl Iterator<Item = (f64, Estimate)>) -> Series {
+    let point = |(x, share): (f64, Estimate)| Point {
+        x,
+        y: 100.0 * share.value,
+        interval: Some(share.interval.map(|end| 100.0 * end)),
+    };
+    Series { name: name.into(), style: Style::Dots, points: points.map(point).collect() }
+}
+
+/// Bars of each count's share, or nothing if all are 0.
+fn histogram(name: &str, counts: &[u64], place: impl Fn(f64) -> f64) -> Option<Series> {
+    let total = counts.iter().sum::<u64>() as f64;
+    let bars = counts
+        .iter()
+        .enumerate()
+        .map(|(bin, &count)| (place(bin as f64), 100.0 * count as f64 / total));
+    (total > 0.0).then(|| Series::new(name, Style::Bars(0.9 * (place(1.0) - place(0.0))), bars))
+}
+
+fn fair_coins(tosses: usize) -> Series {
+    let law = Binomial::new(0.5, tosses as u64).expect("0.5 is a probability");
+    Series::new(
+        "ideal chips",
+        Style::Reference,
+        (0..=tosses as u64).map(|heads| (heads as f64, 100.0 * law.pmf(heads))),
+    )
+}
+
+fn raw_distribution(name: &str, raw: &RawQuality) -> Option<Plot> {
+    let (bins, mean) = (raw.histogram.as_ref()?, raw.mean.value);
+    let centre = |bin: f64| bins.start + (bin + 0.5) * bins.width;
+    let mut series = vec![histogram(name, &bins.counts, centre)?];
+    if let Ok(law) = Normal::new(mean, raw.spread.hypot(raw.noise.unwrap_or(0.0))) {
+        let centres = (0..bins.counts.len()).map(|bin| centre(bin as f64));
+        series.push(Series::new(
+            "normal fit",
+            Style::Reference,
+            centres.map(|x| (x, 100.0 * bins.width * law.pdf(x))),
+        ));
+    }
+    let q = Profile::PAPER.q;
+    series.push(Series::upright(
+        format!("NMQ thresholds, Q = {q}"),
+        Style::Marks,
+        standard_edges(q).map(|edge| mean + raw.spread * edge),
+    ));
+    Some(Plot {
+        title: "Raw responses",
+        caption: "The bit flips at each threshold. Every second one is a threshold at half the Q, and the middle one alone is Q = 2.".into(),
+        x: Axis::new("raw response", &[]),
+        y: Axis::new("measurements (%)", &[0.0]),
+        series,
+    })
+}
+
+fn distances(chips: &Comparison) -> Option<Plot> {
+    let between = histogram("between chips", &chips.between, |bits| bits)?;
+    let within = histogram("within a chip", &chips.within, |bits| bits);
+    Some(Plot {
+        title: "Distances within and between chips",
+        caption: format!(
+            "In words of {WORD_BITS} responses. Where the two overlap, one word cannot tell a chip from another."
+        ),
+        x: Axis::whole("bits that differ"),
+        y: Axis::new("words (%)", &[0.0]),
+        series: [between].into_iter().chain(within).chain([fair_coins(WORD_BITS)]).collect(),
+    })
+}
+
+fn aliasing(chips: &Comparison) -> Plot {
+    Plot {
+        title: "Bit aliasing",
+        caption: "Weight at either end is challenges that every chip answers alike.".into(),
+        x: Axis::whole("chips that answer 1"),
+        y: Axis::new("responses (%)", &[0.0]),
+        series: histogram("measured", &chips.aliasing_counts, |ones| ones)
+            .into_iter()
+            .chain([fair_coins(chips.names.len())])
+            .collect(),
+    }
+}
+
+fn influence(flips: &[(&str, &Sensitivity)]) -> Option<Plot> {
+    let curve = |&(name, flips): &(&str, &Sensitivity)| {
+        estimates(name, (0..).map(f64::from).zip(flips.influence.iter().copied()))
+    };
+    Some(Plot {
+        title: "Influence by stage",
+        caption: format!(
+            "How often flipping one challenge bit changes the response, {}. Ideally 50%.",
+            flips.first()?.1.basis
+        ),
+        x: Axis::whole("challenge bit, from the left"),
+        y: Axis::new("influence (%)", &[0.0, 100.0]),
+        series: flips.iter().map(curve).collect(),
+    })
+}
+
+fn noise_sensitivity(flips: &[(&str, &Sensitivity)]) -> Option<Plot> {
+    let curve = |&(name, flips): &(&str, &Sensitivity)| {
+        estimates(
+            name,
+            flips.noise_sensitivity.iter().map(|point| (100.0 * point.epsilon, point.change)),
+        )
+    };
+    let series: Vec<_> =
+        flips.iter().map(curve).filter(|series| !series.points.is_empty()).collect();
+    (!series.is_empty()).then(|| Plot {
+        title: "Noise sensitivity",
+        caption: "How often the response changes when each challenge bit flips at random. A slow rise is easy to learn.".into(),
+        x: Axis::new("challenge bits flipped (%)", &[0.0]),
+        y: Axis::new("responses changed (%)", &[0.0, 50.0]),
+        series,
+    })
+}
+
+fn shares(columns: &[(String, &Column)]) -> Option<Plot> {
+    let bits = || {
+        (1..)
+            .map(f64::from)
+            .zip(columns)
+            .filter_map(|(x, (_, column))| Some((x, column.bits.as_ref()?)))
+            .take(1024)
+    };
+    let uniformity = estimates("uniformity", bits().map(|(x, bits)| (x, bits.uniformity)));
+    let reliability =
+        estimates("reliability", bits().filter_map(|(x, bits)| Some((x, bits.reliability?))));
+    let series: Vec<_> =
+        [uniformity, reliability].into_iter().filter(|series| !series.points.is_empty()).collect();
+    (!series.is_empty()).then(|| Plot {
+        title: "Uniformity and reliability",
+        caption: "Ideally 50% and 100%. The columns are in the order of the tables below.".into(),
+        x: Axis {
+            includes: vec![0.5, columns.len().min(1024) as f64 + 0.5],
+            ..Axis::whole("response column")
+        },
+        y: Axis::new("%", &[45.0, 55.0]),
+        series,
+    })
+}

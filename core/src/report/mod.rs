@@ -1,0 +1,92 @@
+//! Results as one self-contained HTML page. `docs/reports.md` says what each page shows.
+//!
+//! Pages are made from a command's JSON, so the command line and the C API give the same ones.
+
+mod attack;
+mod html;
+mod inspect;
+mod plan;
+mod plot;
+
+use crate::crp::file::AtomicFile;
+use crate::{Result, bail, ensure, error};
+use plot::Plot;
+use serde::Deserialize;
+use serde_json::Value;
+use std::path::Path;
+
+/// A report's destination, opened before the work so that a bad path costs nothing.
+pub struct ReportFile(AtomicFile);
+
+impl ReportFile {
+    pub fn create(path: &Path) -> Result<Self> {
+        // This also keeps `--report crps.csv` from writing over the data.
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_html = extension == "html" || extension == "htm";
+        ensure!(is_html, Usage, "{}: a report's name must end in .html", path.display());
+        AtomicFile::create(path).map(Self)
+    }
+
+    /// `command` is shown as the way to get the result again.
+    pub fn write(self, page: &Page, command: &str) -> Result<()> {
+        self.0.commit_bytes(html::render(page, command)?.as_bytes())
+    }
+}
+
+/// Every text in a page is plain, and is escaped when the page is written.
+pub struct Page {
+    /// The command that the page is about.
+    title: &'static str,
+    verdict: String,
+    tone: Tone,
+    findings: Vec<String>,
+    plots: Vec<Plot>,
+    tables: Vec<Table>,
+    seed: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Tone {
+    Plain,
+    Warning,
+    Bad,
+}
+
+struct Table {
+    title: String,
+    /// The first cell of each row is its heading.
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    fn of_figures(title: impl Into<String>, figures: Vec<(&str, String)>) -> Self {
+        Self {
+            title: title.into(),
+            rows: figures.into_iter().map(|(name, text)| vec![name.into(), text]).collect(),
+        }
+    }
+}
+
+impl Page {
+    /// The page for the JSON of `inspect` or `attack`.
+    pub fn of_result(result: &Value) -> Result<Self> {
+        fn view<'a, T: Deserialize<'a>>(result: &'a Value) -> Result<T> {
+            T::deserialize(result)
+                .map_err(|cause| error!(Input, "the result cannot be drawn: {cause}"))
+        }
+        match result {
+            _ if result.get("files").is_some() => Ok(inspect::page(&view(result)?)),
+            _ if result.get("learning_curve").is_some() => Ok(attack::page(&view(result)?)),
+            _ => bail!(Usage, "only the results of inspect and attack have a page"),
+        }
+    }
+
+    /// The page for a plan with these options. Its curves take more than the plan's JSON holds.
+    pub fn of_plan(options: &str) -> Result<Self> {
+        plan::page(options)
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.2}%", 100.0 * share)
+}

@@ -1,0 +1,153 @@
+//! The page of `plan`.
+
+use super::plot::{Axis, Plot, Series, Style};
+use super::{Page, Table, Tone, percent};
+use crate::Result;
+use crate::auth::{self, Curves, Plan, Test};
+use puflab_base::quantize::standard_edges;
+use statrs::distribution::{Continuous, Normal};
+
+pub fn page(options: &str) -> Result<Page> {
+    let plan = auth::plan(options)?;
+    let curves = Curves::of(&plan, options)?;
+    let (rates, chance) = (&plan.rates, |log10: f64| format!("10^{log10:.1}"));
+    let (verdict, tone) = match plan.meets_targets {
+        true => (format!("Meets its targets with {} bits", rates.bits), Tone::Plain),
+        false => (format!("Misses its targets with {} bits", rates.bits), Tone::Bad),
+    };
+    let known = |count: Option<u64>, otherwise: &str| {
+        count.map_or(otherwise.into(), |count| count.to_string())
+    };
+    let needed =
+        |bits: Option<usize>| known(bits.map(|bits| bits as u64), "more than a message holds");
+    let findings = vec![
+        format!(
+            "At SNR {}, Q = {} and fold {}, a guesser passes with chance {}, a sibling chip with {}, and the chip fails with {}.",
+            plan.snr,
+            plan.q,
+            plan.fold,
+            chance(rates.log10_false_accept),
+            chance(rates.log10_sibling_accept),
+            chance(rates.log10_false_reject)
+        ),
+        match plan.budget_authentications {
+            Some(count) => format!("The exposure budget allows {count} authentications; past it, assume that the chip is cloned."),
+            None => "No exposure budget is known for this profile, so nothing here says how soon the chip can be cloned.".into(),
+        },
+        "These figures come from a model of the chip, not from measurements.".into(),
+    ];
+    let figures = vec![
+        (
+            "reliability",
+            format!(
+                "{}, or {} after drift",
+                percent(plan.reliability),
+                percent(plan.worst_reliability)
+            ),
+        ),
+        ("threshold", format!("{:.2}", rates.threshold)),
+        (
+            "safety window",
+            plan.safety_window
+                .map_or("none".into(), |[low, high]| format!("{low:.2} to {high:.2}")),
+        ),
+        ("bits needed", needed(plan.bits_needed)),
+        ("with Hamming's test", needed(plan.hamming_bits_needed)),
+        (
+            "one authentication",
+            format!("{} measurements, {:.3} s", plan.measurements, plan.seconds_per_authentication),
+        ),
+        ("exposure", format!("{} bits each time", plan.exposure_per_authentication)),
+        ("budget in bits", known(plan.budget_bits, "unknown")),
+    ];
+    let plots = vec![scores(&plan, &curves), error_rates(&plan, &curves), thresholds(&plan)];
+    Ok(Page {
+        title: "plan",
+        verdict,
+        tone,
+        findings,
+        plots,
+        tables: vec![Table::of_figures("The plan", figures)],
+        seed: None,
+    })
+}
+
+fn scores(plan: &Plan, curves: &Curves) -> Plot {
+    let lines = [
+        ("chip scores less", &curves.chip),
+        ("guesser scores more", &curves.guesser),
+        ("sibling scores more", &curves.sibling),
+    ];
+    let mut series: Vec<_> = lines
+        .into_iter()
+        .map(|(name, points)| Series::new(name, Style::Line, points.iter().copied()))
+        .collect();
+    series.extend(
+        plan.safety_window.map(|window| Series::upright("safety window", Style::Band, window)),
+    );
+    if plan.test == Test::NeymanPearson {
+        series.push(Series::upright("threshold", Style::Marks, [plan.rates.threshold]));
+    }
+    Plot {
+        title: "Genuine and impostor likelihood ratios",
+        caption: match plan.safety_window {
+            Some(_) => {
+                "Any threshold in the safety window meets both targets. More bits widen it.".into()
+            }
+            None => "No threshold meets both targets, so there is no safety window.".into(),
+        },
+        x: Axis::new("log-likelihood ratio", &[]),
+        y: Axis::new("log10 chance", &[0.0]),
+        series,
+    }
+}
+
+fn error_rates(plan: &Plan, curves: &Curves) -> Plot {
+    let line = |name: &str, get: fn(&Plan) -> f64| {
+        Series::new(
+            name,
+            Style::Line,
+            curves.by_length.iter().map(|plan| (plan.rates.bits as f64, get(plan))),
+        )
+    };
+    let mut series = vec![
+        line("chip fails", |plan| plan.rates.log10_false_reject),
+        line("guesser passes", |plan| plan.rates.log10_false_accept),
+        line("sibling passes", |plan| plan.rates.log10_sibling_accept),
+    ];
+    if plan.test == Test::NeymanPearson {
+        series.push(line("guesser passes Hamming's test", |plan| plan.hamming.log10_false_accept));
+    }
+    series.push(Series::upright("this plan", Style::Marks, [plan.rates.bits as f64]));
+    series.push(Series::level("false-accept target", curves.false_accept.log10()));
+    Plot {
+        title: "Error rates against bits",
+        caption: "At each length the threshold is set by the false-reject target.".into(),
+        x: Axis::whole("bits in the answer"),
+        y: Axis::new("log10 chance", &[0.0]),
+        series,
+    }
+}
+
+fn thresholds(plan: &Plan) -> Plot {
+    let bell = |name, spread: f64, height: f64| {
+        let places = (-120..=120).map(|step| f64::from(step) / 30.0);
+        Series::new(
+            name,
+            Style::Line,
+            places.map(|z| (z * spread, height * Normal::standard().pdf(z))),
+        )
+    };
+    let noise = plan.snr.sqrt().recip();
+    Plot {
+        title: "Raw responses",
+        caption: "The bit flips at each threshold. The narrow curve shows how far one measurement strays; its height is arbitrary.".into(),
+        x: Axis::new("raw response (standard deviations)", &[]),
+        y: Axis::new("density", &[0.0]),
+        series: vec![
+            bell("over challenges", 1.0, 1.0),
+            bell("noise", noise, 0.5),
+            Series::upright(format!("NMQ thresholds, Q = {}", plan.q), Style::Marks, standard_edges(plan.q)),
+        ],
+    }
+}
