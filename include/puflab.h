@@ -355,6 +355,93 @@ int32_t puflab_capture_start(uint64_t context,
 int32_t puflab_device_free(uint64_t context, uint64_t device);
 
 /**
+ * Reads a CRP file of any supported format into a set. `report`, which may be null, gets a new
+ * handle to the account of how the file was read.
+ *
+ * `options` may be null. They are the command line's, so where an error asks for
+ * `--response-field 3`, pass `response_field=3`: `bits`, `responses`, `challenge_field`,
+ * `response_field`, `chip_field`, `chip`, `radix`, `values`, `skip`, `member` and `max_ratio`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_read(uint64_t context,
+                         const char *path,
+                         const char *options,
+                         uint64_t *crps,
+                         uint64_t *report);
+
+/**
+ * Writes a set as `.crp`, `.npz`, `.csv`, `.txt` or `.mat`, by the path's extension. On failure,
+ * whatever was at `path` stays as it was.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_write(uint64_t context, uint64_t crps, const char *path);
+
+/**
+ * Reads only a file's challenges, row for row and one byte for each bit. The file need hold no
+ * responses. `options` are those of `puflab_crps_read`; `challenge_bits` may be null, and is set
+ * even when the buffer is short.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_challenges(uint64_t context,
+                               const char *path,
+                               const char *options,
+                               uint64_t *challenge_bits,
+                               uint8_t *challenges,
+                               uint64_t capacity,
+                               uint64_t *needed);
+
+/**
+ * Starts a job that rewrites the file `from` in the format that the extension of `to` names. Its
+ * report says how `from` was read. `options` are those of `puflab_crps_read`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_convert_start(uint64_t context,
+                                  const char *from,
+                                  const char *to,
+                                  const char *options,
+                                  uint64_t *job);
+
+/**
+ * Starts a job that measures the quality of CRP files, and compares them as chips. `paths` has
+ * one on each line, and `options` are those of `puflab_crps_read`.
+ *
+ * Its report has keys such as `files/0/crps`, `files/0/responses/0/reliability/value` and
+ * `chips/uniqueness/interval/0`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_inspect_start(uint64_t context,
+                                  const char *paths,
+                                  const char *options,
+                                  uint64_t *job);
+
+/**
+ * As `puflab_file_inspect_start`, for `set_count` CRP sets.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_inspect_start(uint64_t context,
+                                  const uint64_t *sets,
+                                  uint64_t set_count,
+                                  uint64_t *job);
+
+/**
+ * As `puflab_file_inspect_start`, for `device_count` devices, which are measured in turn on the
+ * same challenges. Options: `crps`, `repeats`, `seed`, `flips` and `epsilon`.
+ *
+ * Threads: any. The job holds each device only while it measures that one.
+ */
+int32_t puflab_device_inspect_start(uint64_t context,
+                                    const uint64_t *devices,
+                                    uint64_t device_count,
+                                    const char *options,
+                                    uint64_t *job);
+
+/**
  * Says whether a job has finished, and what share of it is done, from 0 to 1. For an attack that
  * is the share of its time limit. Either output may be null.
  *
@@ -454,6 +541,25 @@ int32_t puflab_predict_start(uint64_t context, uint64_t model, uint64_t crps, ui
  * Threads: any.
  */
 int32_t puflab_model_free(uint64_t context, uint64_t model);
+
+/**
+ * Writes the report of an inspection or an attack as one HTML page with plots. `path` ends in
+ * `.html`. `command`, which may be null, is shown as the way to get the result again.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_write_html(uint64_t context,
+                                 uint64_t report,
+                                 const char *command,
+                                 const char *path);
+
+/**
+ * Plans a protocol with these options, such as `snr=300,q=4`, and writes the plan as one HTML
+ * page with plots. `path` ends in `.html`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_plan_write_html(uint64_t context, const char *options, const char *path);
 
 /**
  * Gives the number at `key`, a path such as `targets/0/accuracy`. True is 1, false is 0, null is

@@ -1,9 +1,11 @@
 use crate::flags::{ReadFlags, declared_flags};
 use crate::predict::describe_score;
+use crate::report::ReportFlag;
 use crate::session::{Session, WithReadings};
 use puflab::Result;
 use puflab::attack::{self, Ending, Report, Verdict};
 use puflab::crp::file::{self, AtomicFile};
+use puflab::report::with_noise_ceilings;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -23,6 +25,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "M.onnx")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    page: ReportFlag,
+    #[command(flatten)]
     options: AttackFlags,
     #[command(flatten)]
     reading: ReadFlags,
@@ -32,16 +36,18 @@ pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
     let lab = &session.lab;
     let read = |path: &PathBuf| file::read(path, &arguments.reading.0, &lab.threads);
     let (sets, read): (Vec<_>, Vec<_>) = arguments.files.iter().map(read).collect::<Result<_>>()?;
+    let (sets, page): (Vec<_>, _) = (sets.iter().collect(), arguments.page.open()?);
     let report = session.watch(|progress| {
         // Opened first, so that a bad path does not cost the whole attack.
         let output = arguments.output.as_deref().map(puflab::model::create_file).transpose()?;
-        let sets: Vec<_> = sets.iter().collect();
         let (model, report) =
             attack::attack(&sets, &arguments.model, &arguments.options.0, lab, progress)?;
         output.map(|file: AtomicFile| file.commit_bytes(model.onnx())).transpose()?;
         Ok(report)
     })?;
-    session.show(&WithReadings { report: &report, read: &read }, || {
+    let result = with_noise_ceilings(&WithReadings { report: &report, read: &read }, &sets)?;
+    page.write_result(&result)?;
+    session.show(&result, || {
         let mut lines: Vec<String> = read.iter().map(ToString::to_string).collect();
         lines.extend(describe(&report));
         lines.extend(arguments.output.iter().map(|path| format!("wrote {}", path.display())));

@@ -5,9 +5,12 @@
 
 mod attack;
 mod capture;
+mod convert;
 mod flags;
+mod inspect;
 mod plugins;
 mod predict;
+mod report;
 mod session;
 
 use clap::Parser;
@@ -39,6 +42,8 @@ const EXIT_STATUS: &str = "Exit status: 0 done; 1 authentication rejected or ref
 #[derive(clap::Subcommand)]
 enum Command {
     Capture(capture::Arguments),
+    Inspect(inspect::Arguments),
+    Convert(convert::Arguments),
     Attack(attack::Arguments),
     Predict(predict::Arguments),
     Plugins(plugins::Arguments),
@@ -50,6 +55,8 @@ fn main() -> ExitCode {
         let session = Session { lab, json };
         match command {
             Command::Capture(arguments) => capture::run(&arguments, &session),
+            Command::Inspect(arguments) => inspect::run(&arguments, &session),
+            Command::Convert(arguments) => convert::run(&arguments, &session),
             Command::Attack(arguments) => attack::run(&arguments, &session),
             Command::Predict(arguments) => predict::run(&arguments, &session),
             Command::Plugins(arguments) => plugins::run(&arguments, &session),

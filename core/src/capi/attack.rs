@@ -35,7 +35,8 @@ pub unsafe extern "C" fn puflab_attack_start(
         *job = job::start(move |progress| {
             let sets: Vec<&CrpSet> = sets.iter().map(Arc::as_ref).collect();
             let (clone, report) = crate::attack::attack(&sets, &model, &options, &lab, progress)?;
-            Ok((Report::new(&report)?, Some(Entry::new(Mutex::new(clone)))))
+            let report = crate::report::with_noise_ceilings(&report, &sets)?;
+            Ok((Report(report), Some(Entry::new(Mutex::new(clone)))))
         })?;
         Ok(())
     })

@@ -18,10 +18,11 @@ pub use sensitivity::{Probe, Sensitivity};
 use crate::crp::file::{self, READ_OPTIONS, Reading};
 use crate::crp::{CrpSet, Responses};
 use crate::device::Device;
-use crate::random::seeded;
-use crate::{Challenges, Count, OptionSpec, Options, Progress, Result, Threads, ensure};
+use crate::device::capture::Capture;
+use crate::{Count, OptionSpec, Options, Progress, Result, Threads, ensure};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
+use std::ops::DerefMut;
 use std::path::Path;
 
 pub const DEVICE_OPTIONS: &[OptionSpec] = &[
@@ -78,14 +79,24 @@ impl Gauge {
         }
         Ok(())
     }
+}
 
-    /// Also returns a sample of the CRPs, each challenge once.
-    fn finish(self, name: String, reading: Reading) -> (Quality, CrpSet) {
-        let (top, mut tally) = (self.top.expect("an empty file is an error"), self.below);
+impl Quality {
+    fn of_set(name: String, format: &str, crps: &CrpSet) -> (Self, CrpSet) {
+        let mut reading = Reading { format: format.into(), ..Reading::default() };
+        reading.count(crps);
+        Self::new(name, reading, crps, Tally::default())
+    }
+
+    /// `tally` holds the CRPs below `top`. Also returns a sample, with each challenge once.
+    fn new(name: String, mut reading: Reading, top: &CrpSet, mut tally: Tally) -> (Self, CrpSet) {
+        if top.len() < reading.crps {
+            reading.notes.push(format!("repeated challenges, influence and other chips are sought in the first {} CRPs only", top.len()));
+        }
         let groups = repeats::groups(top.challenges());
         let repeated_rows = groups.iter().map(|rows| rows.len() - 1).sum();
-        let sample = repeats::distinct(&top, &groups, sample_rows(&top));
-        repeats::merge(&top, &groups).iter().for_each(|part| tally.add(part));
+        let sample = repeats::distinct(top, &groups, sample_rows(top));
+        repeats::merge(top, &groups).iter().for_each(|part| tally.add(part));
         let mut responses = tally.columns();
         for (index, column) in responses.iter_mut().enumerate() {
             column.name =
@@ -94,7 +105,7 @@ impl Gauge {
                 raw.histogram = Some(Histogram::of(&sample, index));
             }
         }
-        (Quality { name, reading, ones: tally.ones(), repeated_rows, responses }, sample)
+        (Self { name, reading, ones: tally.ones(), repeated_rows, responses }, sample)
     }
 }
 
@@ -111,103 +122,81 @@ pub fn inspect_files(
     threads: &Threads,
     progress: &Progress,
 ) -> Result<Inspection> {
-    ensure!(!paths.is_empty(), Usage, "no file is given");
     let paired = Options::parse(options, READ_OPTIONS)?.is_given("responses");
     ensure!(
-        !paired || paths.len() == 1,
+        !paired || paths.len() <= 1,
         Usage,
         "--responses goes with one file of challenges, and {} are given",
         paths.len()
     );
-    let (mut files, mut samples, mut probed) = (Vec::new(), Vec::new(), 0);
-    for (index, path) in paths.iter().map(AsRef::as_ref).enumerate() {
+    let measure = |(index, path): (usize, &Path)| {
         progress.set_message(format!("reading file {} of {}", index + 1, paths.len()));
         let mut gauge = Gauge::default();
         let reading =
             file::read_blocks(path, options, threads, progress, |block| gauge.add(block))?;
-        let (mut quality, sample) = gauge.finish(path.display().to_string(), reading);
-        for (index, column) in
-            quality.responses.iter_mut().enumerate().take(SENSITIVE_COLUMNS - probed)
-        {
-            progress.advance(1.0)?;
-            column.sensitivity =
-                sensitivity::of_crps(sample.challenges(), &column_bits(&sample, index))?;
-            probed += 1;
-        }
-        files.push(quality);
-        samples.push(sample);
-    }
-    let mut inspection = Inspection::new(files, &samples)?;
-    let mut columns = inspection.files.iter().flat_map(|file| &file.responses);
-    if columns.clone().all(|column| column.sensitivity.is_none()) {
-        let note = "Influence needs challenges that differ in one bit, a PUF that is nearly linear, or the device itself.";
-        inspection.notes.push(note.into());
-    } else if columns.nth(SENSITIVE_COLUMNS).is_some() {
-        inspection.notes.push(format!(
-            "Influence was sought for the first {SENSITIVE_COLUMNS} response columns only."
-        ));
-    }
-    Ok(inspection)
+        let top = gauge.top.expect("an empty file is an error");
+        Ok(Quality::new(path.display().to_string(), reading, &top, gauge.below))
+    };
+    Inspection::of_crps(paths.iter().map(AsRef::as_ref).enumerate().map(measure), progress)
 }
 
-/// Measures named devices on the same challenges. `options` is text over [`DEVICE_OPTIONS`].
+/// As [`inspect_files`], for sets in memory.
+pub fn inspect_sets(sets: &[&CrpSet], progress: &Progress) -> Result<Inspection> {
+    let measure = |(index, crps): (usize, &&CrpSet)| {
+        ensure!(!crps.is_empty(), Input, "set {index} holds no CRPs");
+        Ok(Quality::of_set(format!("set {index}"), "memory", crps))
+    };
+    Inspection::of_crps(sets.iter().enumerate().map(measure), progress)
+}
+
+/// Measures named devices in turn, on the same challenges. `options` is text over [`DEVICE_OPTIONS`].
 pub fn inspect_devices(
-    devices: &mut [(String, &mut dyn Device)],
+    devices: impl IntoIterator<Item = (String, impl DerefMut<Target = Box<dyn Device>>)>,
     options: &str,
     progress: &Progress,
 ) -> Result<Inspection> {
-    ensure!(!devices.is_empty(), Usage, "no device is given");
     let options = Options::parse(options, DEVICE_OPTIONS)?;
-    let Count(count) = options.within("crps", Count(2)..=Count(10_000_000))?;
-    let (repeats, seed) = (options.within("repeats", 1..=10_000_usize)?, options.get("seed")?);
+    let (Count(count), repeats) =
+        (options.within("crps", Count(2)..=Count(10_000_000))?, options.get::<usize>("repeats")?);
     let probe = Probe::from_options(&options)?;
-    let (mut files, mut samples, total) = (Vec::new(), Vec::new(), devices.len());
-    for (index, (name, device)) in devices.iter_mut().enumerate() {
-        progress.set_message(format!("measuring device {} of {total}", index + 1));
+    let capture = format!("crps={count},repeats={repeats},seed={}", probe.seed);
+    let (mut files, mut samples) = (Vec::new(), Vec::new());
+    for (name, mut device) in devices {
         let (bits, columns) = (device.challenge_bits(), device.columns());
-        let values = count.max(probe.challenges) * (columns * repeats).max(bits / 8);
+        let values = count
+            .max(probe.challenges)
+            .saturating_mul(columns.saturating_mul(repeats).max(bits / 8));
         ensure!(
             values <= MAX_DEVICE_VALUES,
             Usage,
             "that is too much to hold; capture to a .crp file and inspect that"
         );
-        let (mut done, work) = (0, count * repeats + probe.evaluations(bits));
-        let mut advance = |evaluations: usize| {
-            done += evaluations;
-            progress.advance((index as f64 + done as f64 / work as f64) / total as f64)
-        };
-        let challenges = Challenges::random(bits, count, &mut seeded("inspect", seed, 0))?;
-        let responses = match device.is_real_valued() {
-            true => Responses::Real(repeat(count * columns, repeats, |out| {
-                device.measure_raw(challenges.as_slice(), out).and_then(|()| advance(count))
-            })?),
-            false => Responses::Bits(repeat(count * columns, repeats, |out| {
-                device.evaluate(challenges.as_slice(), out).and_then(|()| advance(count))
-            })?),
-        };
-        let (mut gauge, mut reading) =
-            (Gauge::default(), Reading { format: "device".into(), ..Reading::default() });
-        let crps = CrpSet::new(challenges, responses, columns, repeats)?;
-        reading.count(&crps);
-        gauge.add(crps)?;
-        let (mut quality, sample) = gauge.finish(name.clone(), reading);
+        progress.set_message(format!("measuring {name}"));
+        let (crps, _) = Capture::new(&mut **device, None, &capture)?.into_memory(progress)?;
+        progress.set_message(format!("flipping the bits of {name}"));
+        let (mut quality, sample) = Quality::of_set(name, "device", &crps);
         let centres: Vec<_> = quality
             .responses
             .iter()
             .filter_map(|column| Some(column.raw.as_ref()?.mean.value))
             .collect();
-        let mut raw = Vec::new();
+        let (mut raw, mut done) = (Vec::new(), 0);
         let measured = probe.run(bits, columns, |challenges, out| {
-            if centres.is_empty() {
-                device.evaluate(challenges, out)?;
-            } else {
+            let batch = device.batch_size();
+            for (challenges, out) in challenges.chunks(batch).zip(out.chunks_mut(batch * columns)) {
+                progress.advance(done as f64 / probe.evaluations(bits) as f64)?;
+                done += challenges.len();
+                if centres.is_empty() {
+                    device.evaluate(challenges, out)?;
+                    continue;
+                }
                 raw.resize(out.len(), 0.0);
                 device.measure_raw(challenges, &mut raw)?;
                 let above =
                     raw.iter().zip(centres.iter().cycle()).map(|(value, centre)| value > centre);
                 out.iter_mut().zip(above).for_each(|(bit, above)| *bit = above.into());
             }
-            advance(challenges.len())
+            Ok(())
         })?;
         quality
             .responses
@@ -217,25 +206,52 @@ pub fn inspect_devices(
         files.push(quality);
         samples.push(sample);
     }
-    Ok(Inspection { seed: Some(seed), ..Inspection::new(files, &samples)? })
+    Ok(Inspection { seed: Some(probe.seed), ..Inspection::new(files, &samples)? })
 }
 
-/// Calls `measure` `repeats` times, and lays each value's repeats side by side.
-fn repeat<T: Copy + Default>(
-    values: usize,
-    repeats: usize,
-    mut measure: impl FnMut(&mut [T]) -> Result<()>,
-) -> Result<Vec<T>> {
-    let (mut once, mut all) = (vec![T::default(); values], vec![T::default(); values * repeats]);
-    for pass in 0..repeats {
-        measure(&mut once)?;
-        all.chunks_exact_mut(repeats).zip(&once).for_each(|(slots, &value)| slots[pass] = value);
-    }
-    Ok(all)
+/// For each column, the accuracy that no predictor passes, if there are repeats to tell.
+pub fn noise_ceilings(crps: &CrpSet) -> Vec<Option<f64>> {
+    let top = crps.select(&(0..crps.len().min(sample_rows(crps))).collect::<Vec<_>>(), 1, 1);
+    let ceiling = |column: &Column| {
+        // A few chance repeats say too little.
+        let agreement = column.bits.as_ref()?.majority_agreement?;
+        (agreement.interval[1] - agreement.interval[0] < 0.1).then_some(agreement.value)
+    };
+    Quality::of_set(String::new(), "", &top).0.responses.iter().map(ceiling).collect()
 }
 
 impl Inspection {
+    fn of_crps(
+        measured: impl Iterator<Item = Result<(Quality, CrpSet)>>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let (mut files, samples): (Vec<_>, Vec<_>) = measured.collect::<Result<_>>()?;
+        let columns = files.iter_mut().zip(&samples).flat_map(|(file, sample)| {
+            file.responses
+                .iter_mut()
+                .enumerate()
+                .map(move |(index, column)| (column, sample, index))
+        });
+        for (column, sample, index) in columns.take(SENSITIVE_COLUMNS) {
+            progress.advance(1.0)?;
+            column.sensitivity =
+                sensitivity::of_crps(sample.challenges(), &column_bits(sample, index))?;
+        }
+        let mut this = Self::new(files, &samples)?;
+        let mut columns = this.files.iter().flat_map(|file| &file.responses);
+        if columns.clone().all(|column| column.sensitivity.is_none()) {
+            let note = "Influence needs challenges that differ in one bit, a PUF that is nearly linear, or the device itself.";
+            this.notes.push(note.into());
+        } else if columns.nth(SENSITIVE_COLUMNS).is_some() {
+            this.notes.push(format!(
+                "Influence was sought for the first {SENSITIVE_COLUMNS} response columns only."
+            ));
+        }
+        Ok(this)
+    }
+
     fn new(files: Vec<Quality>, samples: &[CrpSet]) -> Result<Self> {
+        ensure!(!files.is_empty(), Usage, "there is nothing to inspect");
         let mut notes = Vec::new();
         let repeated = |column: &Column| {
             column.bits.as_ref().is_some_and(|bits| bits.reliability.is_some())

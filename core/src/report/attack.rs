@@ -2,8 +2,12 @@
 
 use super::plot::{Axis, Plot, Point, Series, Style};
 use super::{Page, Table, Tone, percent};
+use crate::crp::CrpSet;
 use crate::crp::file::Reading;
-use serde::Deserialize;
+use crate::metrics::noise_ceilings;
+use crate::{Result, error};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// The parts of an attack's JSON that the page shows.
 #[derive(Deserialize)]
@@ -53,6 +57,15 @@ const VERDICTS: [(&str, &str, Tone); 4] = [
     ("not-broken", "Not broken", Tone::Plain),
 ];
 const MAX_ROWS: usize = 100;
+
+/// An attack's result as JSON, with each target's `noise_ceiling` from the sets that were attacked.
+pub fn with_noise_ceilings(result: &impl Serialize, sets: &[&CrpSet]) -> Result<Value> {
+    let mut result = serde_json::to_value(result).map_err(|cause| error!(Internal, "{cause}"))?;
+    let targets = result["targets"].as_array_mut().into_iter().flatten();
+    let ceilings = sets.iter().flat_map(|crps| noise_ceilings(crps));
+    targets.zip(ceilings).for_each(|(target, ceiling)| target["noise_ceiling"] = ceiling.into());
+    Ok(result)
+}
 
 pub fn page(attack: &Attack) -> Page {
     let targets = &attack.targets;

@@ -174,7 +174,8 @@ const MIXED_INFLUENCE: [f64; 5] = [0.5, 0.5, 0.5, 1.0, 0.0];
 
 #[test]
 fn flips_on_a_device_match_the_fourier_formulas() {
-    let devices: &mut [(String, &mut dyn Device)] = &mut [("mixed".into(), &mut Function(MIXED))];
+    let mut device: Box<dyn Device> = Box::new(Function(MIXED));
+    let devices = [("mixed".into(), &mut device)];
     let mut found = metrics::inspect_devices(
         devices,
         "crps=100,flips=100k,epsilon=0.013+0.5",

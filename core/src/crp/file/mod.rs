@@ -83,6 +83,26 @@ pub fn read_challenges(
     Ok((Challenges::from_words(rows.bits, rows.words)?, reading))
 }
 
+/// Rewrites a file in the format that `output`'s extension names. From `.crp` to `.crp` or text,
+/// it runs in bounded memory.
+pub fn convert(
+    input: &Path,
+    output: &Path,
+    options: &str,
+    threads: &Threads,
+    progress: &Progress,
+) -> Result<Reading> {
+    Writer::check(output)?;
+    let mut writer = None;
+    let reading = read_blocks(input, options, threads, progress, |block| match &mut writer {
+        Some(writer) => Writer::append(writer, &block),
+        None => writer.insert(Writer::create(output, block.shape())?).append(&block),
+    })?;
+    progress.advance(1.0)?;
+    writer.expect("an empty file is an error").finish()?;
+    Ok(reading)
+}
+
 const EMPTY: &str = "the file holds no CRPs";
 
 #[derive(Clone, Copy)]

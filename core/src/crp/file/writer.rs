@@ -62,7 +62,7 @@ impl Format {
 
 impl Writer {
     /// Fails as [`Self::create`] would on this path, for callers that do not know the shape yet.
-    pub fn check(path: &Path) -> Result<()> {
+    pub(super) fn check(path: &Path) -> Result<()> {
         Format::of(path)?;
         AtomicFile::create(path).map(drop)
     }

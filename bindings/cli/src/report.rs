@@ -1,0 +1,41 @@
+//! The `--report` flag, which any command with a page can flatten into its arguments.
+
+use puflab::report::{Page, ReportFile};
+use puflab::{Result, error};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct ReportFlag {
+    /// Also write the result, with plots, as one HTML page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+/// The page's file, if one was asked for.
+pub struct Pending(Option<ReportFile>);
+
+impl ReportFlag {
+    /// Call this before the work, so that a bad path costs nothing.
+    pub fn open(&self) -> Result<Pending> {
+        self.report.as_deref().map(ReportFile::create).transpose().map(Pending)
+    }
+}
+
+impl Pending {
+    pub fn write(self, page: impl FnOnce() -> Result<Page>) -> Result<()> {
+        self.0.map_or(Ok(()), |file| file.write(&page()?, &command_line()))
+    }
+
+    pub fn write_result(self, result: &impl serde::Serialize) -> Result<()> {
+        let json = || serde_json::to_value(result).map_err(|cause| error!(Internal, "{cause}"));
+        self.write(|| Page::of_result(&json()?))
+    }
+}
+
+/// Quoted so that it can be pasted into a shell.
+fn command_line() -> String {
+    let words: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let quoted = shlex::try_join(words.iter().map(String::as_str));
+    format!("puflab {}", quoted.expect("arguments hold no NUL"))
+}
