@@ -1,0 +1,58 @@
+# `make` builds into target/release; `make demo` and `make test` also do all their own set-up.
+
+PYTHON ?= python3
+OUT := target/release
+PUFLAB := $(OUT)/puflab
+RUNTIME := $(OUT)/onnxruntime-notices.txt
+VENV := target/venv
+BENCH_VENV := target/bench-venv
+
+.PHONY: all demo test lint headers bench clean
+
+all: $(RUNTIME)
+	cargo build --release --locked
+
+$(RUNTIME): plugins/model-onnx/fetch_runtime.py
+	$(PYTHON) $< $(OUT)
+
+demo: all
+	mkdir -p target/demo
+	$(PUFLAB) capture xor:k=4,seed=7 --crps 100k --seed 1 -o target/demo/train.npz
+	$(PUFLAB) attack target/demo/train.npz -o target/demo/clone.onnx
+	$(PUFLAB) capture xor:k=4,seed=7 --crps 100k --seed 2 -o target/demo/fresh.npz
+	$(PUFLAB) predict target/demo/clone.onnx target/demo/fresh.npz
+
+# The tests load the libraries, so those are built first, with the features that tests bring.
+test: $(RUNTIME) $(VENV)/ready
+	cargo build --release --locked --lib --bins --tests
+	cargo test --release --locked
+	$(VENV)/bin/pytest -q
+
+lint: $(VENV)/ready
+	cargo fmt --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --config-file .mypy.ini $$(git ls-files '*.py' | grep -vE '(^|/)(test_|conftest)')
+	shellcheck .ci/run $$(git ls-files '*.sh')
+	clang-format --dry-run --Werror $$(git ls-files '*.c' '*.cpp' '*.hpp')
+	clang-tidy --quiet $$(git ls-files '*.c') -- -Iinclude
+
+headers:
+	PUFLAB_WRITE_HEADERS=1 cargo test --release --test headers is_current
+
+bench: all $(BENCH_VENV)/ready
+	$(BENCH_VENV)/bin/python core/peers/bench.py
+	cargo bench --locked --benches
+
+$(VENV)/ready: core/peers/requirements.txt
+$(BENCH_VENV)/ready: core/peers/requirements-bench.txt core/peers/requirements.txt
+# pypuf's own pins no longer install, so its dependencies are listed with ours.
+$(VENV)/ready $(BENCH_VENV)/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	$(@D)/bin/pip install --quiet --no-deps pypuf==3.2.1
+	touch $@
+
+clean:
+	cargo clean

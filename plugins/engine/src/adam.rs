@@ -1,0 +1,72 @@
+//! Adam with decoupled weight decay, in one pass with the sum of the shards' gradients.
+
+use crate::kernels::{Vector, load, store};
+use crate::{ALIGN, Floats, Weights};
+use fearless_simd::{dispatch, prelude::*};
+
+const MOMENTUM: f32 = 0.9;
+const SPREAD_MEMORY: f32 = 0.99;
+/// Dead units decay towards zero; below this they are set to it, as subnormals are slow.
+const NEGLIGIBLE: f32 = 1e-12;
+
+pub struct Adam {
+    mean: Floats,
+    spread: Floats,
+    steps: i32,
+    /// The sum of the weights after each step since the last [`Self::take_average`].
+    total: Floats,
+    totalled: u32,
+}
+
+impl Adam {
+    pub fn new(parameters: usize) -> Self {
+        let zeros = Floats::zeros(parameters);
+        Self { mean: zeros.clone(), spread: zeros.clone(), steps: 0, total: zeros, totalled: 0 }
+    }
+
+    /// `shards` hold gradients summed over `samples` samples in all.
+    pub fn step(
+        &mut self,
+        weights: &mut Weights,
+        shards: &[&[f32]],
+        samples: usize,
+        rate: f32,
+        decay: f32,
+    ) {
+        self.steps = self.steps.saturating_add(1);
+        self.totalled += 1;
+        let unbiased =
+            (1.0 - SPREAD_MEMORY.powi(self.steps)).sqrt() / (1.0 - MOMENTUM.powi(self.steps));
+        let (stride, kept, scale) = (rate * unbiased, 1.0 - rate * decay, 1.0 / samples as f32);
+        dispatch!(weights.level, simd => {
+            for at in (0..self.mean.len()).step_by(ALIGN) {
+                let mut slope = Vector::splat(simd, 0.0);
+                for shard in shards {
+                    slope += load(simd, shard, at);
+                }
+                slope = flush(simd, slope * scale);
+                let mean = load(simd, &self.mean, at).mul_add(MOMENTUM, slope * (1.0 - MOMENTUM));
+                let fresh = (slope * slope).mul_add(1.0 - SPREAD_MEMORY, 1e-18);
+                let spread = load(simd, &self.spread, at).mul_add(SPREAD_MEMORY, fresh);
+                let value = load(simd, &weights.values, at) * kept - mean * stride / spread.sqrt();
+                store(flush(simd, mean), &mut self.mean, at);
+                store(spread, &mut self.spread, at);
+                store(flush(simd, value), &mut weights.values, at);
+                store(load(simd, &self.total, at) + value, &mut self.total, at);
+            }
+        });
+    }
+
+    /// The mean of the recent weights, which is rid of most of the steps' jitter.
+    pub fn take_average(&mut self, average: &mut [f32]) {
+        let share = 1.0 / std::mem::take(&mut self.totalled) as f32;
+        for (mean, total) in average.iter_mut().zip(self.total.iter_mut()) {
+            *mean = std::mem::take(total) * share;
+        }
+    }
+}
+
+#[inline(always)]
+fn flush<S: Simd>(simd: S, value: Vector<S>) -> Vector<S> {
+    value.abs().simd_lt(NEGLIGIBLE).select(Vector::splat(simd, 0.0), value)
+}

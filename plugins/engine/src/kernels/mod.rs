@@ -1,0 +1,28 @@
+//! Vector code. Each kernel has one source, which is compiled for every instruction set.
+
+mod gemm;
+pub mod math;
+
+pub use gemm::{Finish, Left, Start, multiply};
+
+use crate::ALIGN;
+use fearless_simd::{f32x16, prelude::*};
+
+/// A stretch of a padded row: one AVX-512 register, or several narrower ones.
+pub type Vector<S> = f32x16<S>;
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> Vector<S> {
+    Vector::from_slice(simd, &values[at..at + ALIGN])
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(vector: Vector<S>, values: &mut [f32], at: usize) {
+    vector.store_slice(&mut values[at..at + ALIGN]);
+}
+
+/// `slope` where a ReLU's `output` is positive, and 0 elsewhere.
+#[inline(always)]
+pub fn through_relu<S: Simd>(simd: S, slope: Vector<S>, output: Vector<S>) -> Vector<S> {
+    output.simd_gt(0.0).select(slope, Vector::splat(simd, 0.0))
+}

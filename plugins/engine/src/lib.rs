@@ -1,0 +1,81 @@
+//! Trains small networks on packed CRPs, and exports them to ONNX.
+//!
+//! A plugin implements [`Network`] from [`layers`]; [`Trainer`] does the rest.
+
+mod adam;
+mod batch;
+mod crew;
+mod floats;
+pub mod kernels;
+pub mod layers;
+pub mod onnx;
+mod order;
+mod schedule;
+mod settings;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod trainer;
+
+pub use fearless_simd::Level;
+pub use floats::Floats;
+pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, feature_variants};
+pub use trainer::Trainer;
+
+use puflab_sdk::random::SeededRng;
+
+/// Samples that go forward and backward together, while their activations are still in cache.
+pub const BLOCK: usize = 64;
+/// Rows are padded to a multiple of this many floats, so that no kernel has a ragged edge.
+pub const ALIGN: usize = 16;
+
+pub const fn padded(width: usize) -> usize {
+    width.next_multiple_of(ALIGN)
+}
+
+/// A network's parameters, and what is derived from them once per step.
+pub struct Weights {
+    pub level: Level,
+    pub values: Floats,
+    /// Laid out as `values`, with each matrix transposed for the backward pass.
+    pub transposed: Floats,
+}
+
+/// Features are [`BLOCK`] padded rows of ±1. Logits are [`BLOCK`] values for each target in turn.
+pub trait Network: Send + Sync {
+    /// Activations that the forward pass leaves for the backward pass.
+    type Scratch: Send;
+
+    fn parameter_count(&self) -> usize;
+
+    /// Floating-point operations to train on one sample.
+    fn work_per_sample(&self) -> u64;
+
+    fn scratch(&self) -> Self::Scratch;
+
+    /// `values` starts as zeros.
+    fn initialize(&self, rng: &mut SeededRng, values: &mut [f32]);
+
+    /// Called whenever `weights.values` has changed, before the next pass.
+    fn prepare(&self, weights: &mut Weights);
+
+    fn forward(
+        &self,
+        weights: &Weights,
+        features: &[f32],
+        scratch: &mut Self::Scratch,
+        logits: &mut [f32],
+    );
+
+    /// Adds the gradient for the block just run forward, given the loss's slope in each logit.
+    fn backward(
+        &self,
+        weights: &Weights,
+        features: &[f32],
+        scratch: &mut Self::Scratch,
+        slopes: &[f32],
+        gradient: &mut [f32],
+    );
+
+    /// Adds the nodes from `features` to the logits, batch × targets.
+    fn export(&self, values: &[f32], graph: &mut onnx::Graph, features: &str) -> String;
+}

@@ -1,0 +1,158 @@
+//! Builds a clone's ONNX file: input `challenge`, output `probability`, standard operators only.
+
+mod proto;
+
+use prost::Message;
+use puflab_sdk::FeatureMap;
+
+const INPUT: &str = "challenge";
+const OUTPUT: &str = "probability";
+/// Old enough for every runtime in use.
+const OPSET: i64 = 13;
+const IR_VERSION: i64 = 7;
+/// Up to here a matrix product is the quickest running sum. Its matrix grows as the square.
+const LONGEST_MATRIX_SUM: usize = 256;
+
+/// Each method adds nodes, and returns the name of their result.
+pub struct Graph {
+    graph: proto::Graph,
+    challenge_bits: usize,
+}
+
+impl Graph {
+    pub fn new(challenge_bits: usize, targets: usize) -> Self {
+        let graph = proto::Graph {
+            name: "clone".into(),
+            input: vec![batch_of(INPUT, challenge_bits)],
+            output: vec![batch_of(OUTPUT, targets)],
+            ..proto::Graph::default()
+        };
+        Self { graph, challenge_bits }
+    }
+
+    fn tensor(&mut self, shape: &[usize], mut tensor: proto::Tensor) -> String {
+        let name = format!("constant{}", self.graph.initializer.len());
+        tensor.dims = shape.iter().map(|&size| size as i64).collect();
+        self.graph.initializer.push(proto::Tensor { name: name.clone(), ..tensor });
+        name
+    }
+
+    pub fn floats(&mut self, shape: &[usize], values: &[f32]) -> String {
+        let float_data = values.to_vec();
+        self.tensor(
+            shape,
+            proto::Tensor { data_type: proto::FLOAT, float_data, ..Default::default() },
+        )
+    }
+
+    pub fn integers(&mut self, shape: &[usize], values: &[i64]) -> String {
+        let int64_data = values.to_vec();
+        self.tensor(
+            shape,
+            proto::Tensor { data_type: proto::INT64, int64_data, ..Default::default() },
+        )
+    }
+
+    pub fn node(&mut self, operator: &str, inputs: &[&str]) -> String {
+        let name = format!("{}{}", operator.to_lowercase(), self.graph.node.len());
+        self.graph.node.push(proto::Node {
+            input: inputs.iter().map(|&input| input.into()).collect(),
+            output: vec![name.clone()],
+            op_type: operator.into(),
+            attribute: Vec::new(),
+        });
+        name
+    }
+
+    fn attribute(&mut self, attribute: proto::Attribute) {
+        self.graph.node.last_mut().expect("attributes follow their node").attribute.push(attribute);
+    }
+
+    /// Sets an attribute of the node just added.
+    pub fn set(&mut self, name: &str, value: i64) {
+        let (name, kind) = (name.into(), proto::ATTRIBUTE_INT);
+        self.attribute(proto::Attribute { name, int: Some(value), ints: Vec::new(), kind });
+    }
+
+    /// Sets a list attribute of the node just added.
+    pub fn set_list(&mut self, name: &str, values: &[i64]) {
+        let (name, kind) = (name.into(), proto::ATTRIBUTE_INTS);
+        self.attribute(proto::Attribute { name, int: None, ints: values.to_vec(), kind });
+    }
+
+    /// `operator(input, value)`, such as a product with a constant.
+    pub fn with_scalar(&mut self, operator: &str, input: &str, value: f32) -> String {
+        let value = self.floats(&[], &[value]);
+        self.node(operator, &[input, &value])
+    }
+
+    /// `input × matrix + bias`, where `matrix` has a row for each input.
+    pub fn affine(&mut self, input: &str, matrix: &[f32], bias: &[f32]) -> String {
+        let matrix = self.floats(&[matrix.len() / bias.len(), bias.len()], matrix);
+        let bias = self.floats(&[bias.len()], bias);
+        self.node("Gemm", &[input, &matrix, &bias])
+    }
+
+    pub fn columns(&mut self, input: &str, columns: impl Iterator<Item = usize>) -> String {
+        let columns: Vec<i64> = columns.map(|column| column as i64).collect();
+        let columns = self.integers(&[columns.len()], &columns);
+        let picked = self.node("Gather", &[input, &columns]);
+        self.set("axis", 1);
+        picked
+    }
+
+    pub fn side_by_side(&mut self, inputs: &[String]) -> String {
+        let joined = self.node("Concat", &inputs.iter().map(String::as_str).collect::<Vec<_>>());
+        self.set("axis", 1);
+        joined
+    }
+
+    /// The challenge's ±1 features, as [`FeatureMap::apply`] gives them.
+    pub fn features(&mut self, map: FeatureMap) -> String {
+        let bits = self.challenge_bits;
+        if map == FeatureMap::Plain {
+            let doubled = self.with_scalar("Mul", INPUT, -2.0);
+            return self.with_scalar("Add", &doubled, 1.0);
+        }
+        // Half of the count of 1s from each stage on: its fraction is the parity.
+        let halves = if bits <= LONGEST_MATRIX_SUM {
+            let mut matrix = vec![0.0; bits * bits];
+            (0..bits)
+                .for_each(|stage| matrix[map.position(stage, bits) * bits..][..=stage].fill(0.5));
+            let matrix = self.floats(&[bits, bits], &matrix);
+            self.node("MatMul", &[INPUT, &matrix])
+        } else {
+            let stages = self.columns(INPUT, (0..bits).map(|stage| map.position(stage, bits)));
+            let axis = self.integers(&[], &[1]);
+            let counts = self.node("CumSum", &[&stages, &axis]);
+            self.set("reverse", 1);
+            self.with_scalar("Mul", &counts, 0.5)
+        };
+        let whole = self.node("Floor", &[&halves]);
+        let fraction = self.node("Sub", &[&halves, &whole]);
+        let scaled = self.with_scalar("Mul", &fraction, -4.0);
+        self.with_scalar("Add", &scaled, 1.0)
+    }
+
+    pub fn finish(mut self, probability: &str) -> Vec<u8> {
+        self.node("Identity", &[probability]);
+        self.graph.node.last_mut().expect("just added").output = vec![OUTPUT.into()];
+        let model = proto::Model {
+            ir_version: IR_VERSION,
+            producer_name: "puflab".into(),
+            producer_version: env!("CARGO_PKG_VERSION").into(),
+            graph: Some(self.graph),
+            opset_import: vec![proto::OperatorSet { version: OPSET }],
+        };
+        model.encode_to_vec()
+    }
+}
+
+fn batch_of(name: &str, width: usize) -> proto::ValueInfo {
+    let dim = vec![
+        proto::Dimension { value: None, name: Some("batch".into()) },
+        proto::Dimension { value: Some(width as i64), name: None },
+    ];
+    let tensor = proto::TensorType { element: proto::FLOAT, shape: Some(proto::Shape { dim }) };
+    proto::ValueInfo { name: name.into(), kind: Some(proto::Type { tensor: Some(tensor) }) }
+}

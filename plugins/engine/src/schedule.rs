@@ -1,0 +1,90 @@
+//! The learning rate and weight decay over a run, and when to stop.
+//!
+//! On a hard PUF a run sits at the baseline for a long time and then rises quickly. The rate stays
+//! high until it has levelled off. Then it falls to zero under a stronger decay, which squeezes
+//! out what the network memorised while it searched.
+
+use crate::Recipe;
+use crate::batch::Tally;
+use puflab_sdk::attack::{FINISHED, IMPROVING, SEARCHING};
+
+const WARM_UP_STEPS: f64 = 30.0;
+/// Standard errors above the baseline at which a run counts as moving.
+const LIFT_OFF: f64 = 4.0;
+/// The share by which the error must fall to count as a gain.
+const GAIN: f64 = 0.03;
+/// The final fall takes this share of the run so far, and at least this many checks.
+const SETTLING_SHARE: f64 = 0.4;
+const SETTLING_CHECKS: f64 = 20.0;
+
+/// Times count checks of the validation set.
+pub struct Schedule {
+    pub state: i32,
+    recipe: Recipe,
+    baseline: f64,
+    steps_per_check: f64,
+    patience: f64,
+    checks: f64,
+    last_gain: f64,
+    error_to_beat: f64,
+    /// The start and the length of the final fall.
+    settling: Option<(f64, f64)>,
+}
+
+impl Schedule {
+    pub fn new(recipe: Recipe, steps_per_check: usize, crps: usize, baseline: f64) -> Self {
+        Self {
+            state: SEARCHING,
+            recipe,
+            baseline,
+            steps_per_check: steps_per_check as f64,
+            patience: recipe.patience * crps as f64 / (steps_per_check * recipe.batch) as f64,
+            checks: 0.0,
+            last_gain: 0.0,
+            error_to_beat: f64::INFINITY,
+            settling: None,
+        }
+    }
+
+    /// The learning rate and the weight decay.
+    pub fn at(&self, step: u64) -> (f32, f32) {
+        let Recipe { rate, decay, settling_decay, .. } = self.recipe;
+        match self.settling {
+            None => (rate * ((step + 1) as f64 / WARM_UP_STEPS).min(1.0) as f32, decay),
+            Some((start, length)) => {
+                let left = (1.0 - (step as f64 / self.steps_per_check - start) / length) as f32;
+                // Lifting the decay at the very end lets the probabilities sharpen again.
+                (rate * left, settling_decay * (2.0 * left).min(1.0))
+            }
+        }
+    }
+
+    pub fn observe(&mut self, validation: &Tally) {
+        self.checks += 1.0;
+        let accuracy = validation.matches / validation.count;
+        let error = validation.squared_error / validation.count;
+        let standard_error = (self.baseline * (1.0 - self.baseline) / validation.count).sqrt();
+        if self.state == SEARCHING && accuracy > self.baseline + LIFT_OFF * standard_error {
+            self.state = IMPROVING;
+        }
+        if self.state == IMPROVING && error < self.error_to_beat {
+            (self.error_to_beat, self.last_gain) = (error * (1.0 - GAIN), self.checks);
+        }
+        // A run that is far from a clone may be on a ledge, as with feed-forward loops, so it is
+        // waited for longer than one that is nearly there.
+        let left = ((1.0 - accuracy) / (1.0 - self.baseline).max(1e-9)).min(1.0);
+        let waited = self.checks - self.last_gain;
+        match self.settling {
+            _ if !error.is_finite() => self.state = FINISHED,
+            Some((start, length)) if self.checks >= start + length => self.state = FINISHED,
+            None if self.state == SEARCHING && waited >= self.patience => self.state = FINISHED,
+            None if self.state == IMPROVING && waited >= (self.patience * left * left).max(3.0) => {
+                self.settling = Some((
+                    self.checks,
+                    (self.checks * SETTLING_SHARE).max(SETTLING_CHECKS).round(),
+                ));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs ONNX clones through ONNX Runtime, which is loaded from beside this plugin.
+
+mod runtime;
+
+use ort::session::Session;
+use ort::value::{Outlet, TensorElementType, TensorRef};
+use puflab_sdk::model::Model;
+use puflab_sdk::{ChallengeSlice, LentThreads, MAX_CHALLENGE_BITS, Plugin, Result, ensure, error};
+use std::path::Path;
+
+puflab_sdk::export_plugin!(Plugin::new().model::<Onnx>());
+
+const INPUT: &str = "challenge";
+const OUTPUT: &str = "probability";
+/// Input values to a run: few enough for the activations to stay in cache.
+const VALUES_PER_RUN: usize = 1 << 15;
+/// Runs that make another thread's session worth its setting up.
+const RUNS_PER_THREAD: usize = 32;
+
+/// Each of the host's threads runs a single-threaded session, so ONNX Runtime starts no threads.
+struct Onnx {
+    bytes: Vec<u8>,
+    sessions: Vec<Option<Session>>,
+    challenge_bits: usize,
+    targets: usize,
+    /// 1 for a model that was exported for one challenge at a time.
+    rows_per_run: usize,
+}
+
+impl Model for Onnx {
+    const NAME: &str = "onnx";
+    const HELP: &str = "runs ONNX models through ONNX Runtime";
+
+    fn load(bytes: &[u8], folder: &Path) -> Result<Self> {
+        runtime::start(folder)?;
+        let session = runtime::session(bytes)?;
+        ensure!(session.inputs().len() == 1, Input, "a model has one input, named '{INPUT}'");
+        let (batch, challenge_bits) = shape(session.inputs(), INPUT)?;
+        let (_, targets) = shape(session.outputs(), OUTPUT)?;
+        ensure!(batch <= 1, Input, "the model's batch size is fixed at {batch}; leave it open");
+        let rows_per_run = if batch == 1 { 1 } else { (VALUES_PER_RUN / challenge_bits).max(16) };
+        Ok(Self {
+            bytes: bytes.into(),
+            sessions: vec![Some(session)],
+            challenge_bits,
+            targets,
+            rows_per_run,
+        })
+    }
+
+    fn challenge_bits(&self) -> usize {
+        self.challenge_bits
+    }
+
+    fn targets(&self) -> usize {
+        self.targets
+    }
+
+    fn predict(
+        &mut self,
+        challenges: ChallengeSlice,
+        threads: LentThreads,
+        probabilities: &mut [f32],
+    ) -> Result<()> {
+        let (rows, targets) = (self.rows_per_run, self.targets);
+        let each = challenges.len().div_ceil(threads.count() * rows).max(RUNS_PER_THREAD) * rows;
+        self.sessions.resize_with(self.sessions.len().max(threads.count()), || None);
+        let shares = challenges.chunks(each).zip(probabilities.chunks_mut(each * targets));
+        let mut tasks: Vec<_> =
+            self.sessions.iter_mut().zip(shares).map(|task| (task, Ok(()))).collect();
+        threads.for_each(&mut tasks, |_, ((slot, (challenges, out)), outcome)| {
+            *outcome =
+                slot.take().map_or_else(|| runtime::session(&self.bytes), Ok).and_then(|session| {
+                    let (session, mut input) = (slot.insert(session), Vec::new());
+                    let mut runs = challenges.chunks(rows).zip(out.chunks_mut(rows * targets));
+                    runs.try_for_each(|(challenges, out)| run(session, challenges, &mut input, out))
+                });
+        });
+        tasks.into_iter().try_for_each(|(_, outcome)| outcome)
+    }
+}
+
+/// The batch size, which is negative if open, and the width of a float32 matrix.
+fn shape(outlets: &[Outlet], name: &str) -> Result<(i64, usize)> {
+    let Some(outlet) = outlets.iter().find(|outlet| outlet.name() == name) else {
+        let names: Vec<_> = outlets.iter().map(Outlet::name).collect();
+        return Err(error!(Input, "the model has '{}' where '{name}' belongs", names.join("', '")));
+    };
+    let kind = outlet.dtype();
+    match (kind.tensor_type(), kind.tensor_shape().map(|shape| &shape[..])) {
+        (Some(TensorElementType::Float32), Some(&[batch, width]))
+            if (1..=MAX_CHALLENGE_BITS as i64).contains(&width) =>
+        {
+            Ok((batch, width as usize))
+        }
+        _ => Err(error!(
+            Input,
+            "the model's '{name}' is {kind}, not float32 of batch × a fixed width"
+        )),
+    }
+}
+
+fn run(
+    session: &mut Session,
+    challenges: ChallengeSlice,
+    input: &mut Vec<f32>,
+    out: &mut [f32],
+) -> Result<()> {
+    let failed = |cause: ort::Error| error!(Input, "the model failed to run: {cause}");
+    input.resize(challenges.len() * challenges.bits(), 0.0);
+    challenges.unpack(0.0, 1.0, input);
+    let input = TensorRef::from_array_view(([challenges.len(), challenges.bits()], &input[..]))
+        .map_err(failed)?;
+    let outputs = session.run(ort::inputs![INPUT => input]).map_err(failed)?;
+    let (_, values) = outputs[OUTPUT].try_extract_tensor::<f32>().map_err(failed)?;
+    let (given, wanted) = (values.len(), out.len());
+    ensure!(given == wanted, Input, "the model gave {given} probabilities, not {wanted}");
+    // A little slack, since a runtime's sigmoid may round past 1.
+    if let Some(bad) = values.iter().find(|value| !(-1e-4..=1.0001).contains(*value)) {
+        return Err(error!(
+            Input,
+            "the model gave {bad}, which is no probability; is a sigmoid missing?"
+        ));
+    }
+    out.iter_mut()
+        .zip(values)
+        .for_each(|(probability, value)| *probability = value.clamp(0.0, 1.0));
+    Ok(())
+}
