@@ -4,14 +4,18 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod attack;
+mod auth;
 mod capture;
 mod convert;
-mod flags;
 mod inspect;
+mod enroll;
+mod flags;
+mod plan;
 mod plugins;
 mod predict;
 mod report;
 mod session;
+mod store;
 
 use clap::Parser;
 use puflab::{ErrorKind, Lab};
@@ -46,6 +50,10 @@ enum Command {
     Convert(convert::Arguments),
     Attack(attack::Arguments),
     Predict(predict::Arguments),
+    Plan(plan::Arguments),
+    Enroll(enroll::Arguments),
+    Auth(auth::Arguments),
+    Store(store::Arguments),
     Plugins(plugins::Arguments),
 }
 
@@ -59,6 +67,10 @@ fn main() -> ExitCode {
             Command::Convert(arguments) => convert::run(&arguments, &session),
             Command::Attack(arguments) => attack::run(&arguments, &session),
             Command::Predict(arguments) => predict::run(&arguments, &session),
+            Command::Plan(arguments) => plan::run(&arguments, &session),
+            Command::Enroll(arguments) => enroll::run(&arguments, &session),
+            Command::Auth(arguments) => auth::run(&arguments, &session),
+            Command::Store(arguments) => store::run(&arguments, &session),
             Command::Plugins(arguments) => plugins::run(&arguments, &session),
         }
     });

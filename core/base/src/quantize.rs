@@ -3,10 +3,10 @@
 //! NMQ cuts the line into Q intervals and labels them 0, 1, 0, 1… from the left. A folded bit is
 //! the XOR of several NMQ bits. A bit's *lean* is P(0) − P(1), which multiplies under XOR.
 
-use crate::{ChallengeSlice, Challenges, Options, Result, ensure};
+use crate::{ChallengeSlice, Challenges, OptionSpec, Options, Result, ensure};
 use statrs::function::erf::{erf, erf_inv};
 use std::borrow::Cow;
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{SQRT_2, TAU};
 use std::sync::LazyLock;
 
 pub const MAX_Q: usize = 64;
@@ -21,9 +21,15 @@ pub struct Profile {
 
 impl Profile {
     /// `docs/threat-model.md` has the measurements behind this choice.
-    pub const DEFAULT: Self = Self { q: 2, fold: 12 };
+    pub const DEFAULT: Self = Self { q: 2, fold: 13 };
     /// The scheme of Nasir et al.
     pub const PAPER: Self = Self { q: 16, fold: 1 };
+
+    pub const OPTIONS: &[OptionSpec<'static>] = &[
+        OptionSpec::new("q", "", "quantizer intervals; given alone, the fold is 1"),
+        OptionSpec::new("fold", "", "quantizer bits XORed into each response"),
+        OptionSpec::new("profile", "", "Q and fold by name: default (2, 13) or paper (16, 1)"),
+    ];
 
     pub fn new(q: usize, fold: usize) -> Result<Self> {
         let even = q.is_multiple_of(2) && (2..=MAX_Q).contains(&q);
@@ -33,7 +39,17 @@ impl Profile {
         Ok(Self { q, fold })
     }
 
-    /// Reads the options `profile`, `q` and `fold`, or gives `None` when all are unset. `q` alone
+    /// The CRPs at which the weights' direction stands out in their lowest moment:
+    /// n^(K/2) / (K (K−1) (K−3)!! κ^(2K)) for a fold K, where κ = |E[z · lean(z)]|.
+    pub fn spectral_threshold(self, elements: usize) -> f64 {
+        let density = |edge: f64| (-edge * edge / 2.0).exp() / TAU.sqrt();
+        let kappa = 2.0 * standard_edges(self.q).fold(0.0, |sum, edge| density(edge) - sum);
+        let pairings: f64 = (1..self.fold).rev().step_by(2).map(|k| k as f64).product();
+        let signal = self.fold as f64 * pairings * kappa.powi(2 * self.fold as i32);
+        (elements as f64).powf(self.fold as f64 / 2.0) / signal
+    }
+
+    /// Reads [`Self::OPTIONS`], or gives `None` when all are unset. `q` alone
     /// means plain NMQ, and `fold` alone keeps the default Q.
     pub fn from_options(options: &Options) -> Result<Option<Self>> {
         let (q, fold) = (options.optional("q")?, options.optional("fold")?);
@@ -87,6 +103,15 @@ impl Quantizer {
     /// Where the label changes, for a value that is yet to be rounded to a count.
     pub fn edges(&self) -> impl Iterator<Item = f64> {
         self.thresholds.iter().map(|&threshold| f64::from(threshold) + 0.5)
+    }
+
+    /// Whether moving one of `counts` by at most `margin` would carry it across a threshold.
+    #[inline]
+    pub fn is_near(&self, counts: &[i16], margin: i32) -> bool {
+        self.thresholds.iter().any(|&threshold| {
+            let near = i32::from(threshold) - margin + 1..=i32::from(threshold) + margin;
+            counts.iter().fold(false, |any, &count| any | near.contains(&count.into()))
+        })
     }
 
     /// The XOR of the labels of `counts`.
@@ -193,6 +218,10 @@ mod tests {
         assert_eq!(quantizer.thresholds(), [-575, 100, 774]);
         let counts = [i16::MIN, -575, -574, 100, 101, 774, 775, i16::MAX];
         assert_eq!(counts.map(|count| quantizer.folded_bit(&[count])), [0, 0, 1, 1, 0, 0, 1, 1]);
+        assert_eq!(
+            [97, 98, 103, 104].map(|count| quantizer.is_near(&[0, count], 3)),
+            [false, true, true, false]
+        );
         assert_eq!(quantizer.folded_bit(&[100, 775, 0]), 1);
     }
 
@@ -212,6 +241,13 @@ mod tests {
         let zero = 0.001_350 + (0.841_345 - 0.158_655);
         assert!((noisy.lean(0.5) - (2.0 * zero - 1.0)).abs() < 1e-4);
         assert!((noisy.folded_lean(&[0.5, -9.0, 9.0]) + noisy.lean(0.5)).abs() < 1e-12);
+    }
+
+    #[test]
+    fn spectral_thresholds_match_the_reference_values() {
+        for (q, fold, crps) in [(4, 4, 1.4e5), (4, 6, 2.3e7), (2, 12, 1.2e8), (4, 8, 3.2e9)] {
+            assert!((Profile { q, fold }.spectral_threshold(64) / crps - 1.0).abs() < 0.04);
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! How a chip's bits, and impostors' bits, relate to the verifier's model.
 
 use super::lean_law::LeanLaw;
+use super::lockdown::ProofBit;
 use crate::enroll::ChipModel;
 use puflab_base::quantize::{NoisyQuantizer, parity_above};
 
@@ -46,6 +47,8 @@ pub struct Responders {
     pub blind: [LeanLaw; 3],
     /// A noiseless chip that shares part of its variance with the real one.
     pub sibling: LeanLaw,
+    /// What the chip makes of a proof, at both ends of the range of gain.
+    pub proof: [ProofBit; 2],
 }
 
 impl Channel<'_> {
@@ -62,10 +65,19 @@ impl Channel<'_> {
         NoisyQuantizer::new(self.edges.iter().map(|&edge| (edge, width.hypot(blur(edge)))))
     }
 
-    /// A chip whose signal is `gain` times the model's, plus noise of the given width.
-    fn actual(&self, gain: f64, width: f64) -> NoisyQuantizer {
-        let moved = |&edge: &f64| self.model.offset + (edge - self.model.offset) / gain;
-        NoisyQuantizer::new(self.edges.iter().map(|edge| (moved(edge), width / gain)))
+    /// How close to an edge a count must be for the chip to skip its bit in a proof. About 0.6
+    /// widths of the noise makes the proof shortest.
+    pub fn margin(&self) -> f64 {
+        let room = self.edges.windows(2).map(|pair| (pair[1] - pair[0]) / 4.0);
+        room.fold(0.6 * self.worst_noise(), f64::min).round()
+    }
+
+    /// A chip whose signal is `gain` times the model's, plus noise of the given width. Its
+    /// intervals of label 0 are widened by `widen` at each end.
+    fn actual(&self, gain: f64, width: f64, widen: f64) -> NoisyQuantizer {
+        let (offset, shifts) = (self.model.offset, [widen, -widen].into_iter().cycle());
+        let moved = |(edge, shift): (&f64, f64)| offset + (edge + shift - offset) / gain;
+        NoisyQuantizer::new(self.edges.iter().zip(shifts).map(|edge| (moved(edge), width / gain)))
     }
 
     /// `shared` is the share of its variance that the sibling has from the chip.
@@ -81,21 +93,34 @@ impl Channel<'_> {
             let cases = grid.iter().zip(&leans).map(|(&(x, mass), &lean)| (mass, lean, actual(x)));
             LeanLaw::new(cases).folded(self.fold)
         };
-        let chip = |gain: f64, width: f64| {
-            let quantizer = self.actual(gain, width);
-            law(&|value| quantizer.lean(value))
+        let chip = |quantizer: &NoisyQuantizer| law(&|value| quantizer.lean(value));
+        let gains = [1.0 - self.tolerance.gain_drift, 1.0 + self.tolerance.gain_drift];
+        let drifted = |gain: f64, widen| {
+            self.actual(gain, self.worst_noise().hypot(gain * self.model.error), widen)
         };
-        let drifted = |sign: f64| {
-            let gain = 1.0 + sign * self.tolerance.gain_drift;
-            chip(gain, self.worst_noise().hypot(gain * self.model.error))
-        };
-        let (coin, zeros) = (law(&|_| 0.0), law(&|_| 1.0));
+        // With nothing shared, the sibling's bits are as good as coin tosses.
         let own = self.model.spread() * (1.0 - shared).sqrt();
+        let sibling = self.actual(shared.sqrt().max(1e-9), own, 0.0);
+        let proof = |gain| {
+            let [wide, narrow] = [1.0, -1.0].map(|sign| drifted(gain, sign * self.margin()));
+            let mut sums = [0.0; 4];
+            for (&(x, mass), lean) in grid.iter().zip(&leans) {
+                // A count within the margin is a 0 to one of these and a 1 to the other.
+                let (wide, narrow) = (wide.lean(x), narrow.lean(x));
+                let (counted, vote) = (1.0 - (wide - narrow) / 2.0, (wide + narrow) / 2.0);
+                let terms = [counted, vote * lean.signum(), vote, vote * sibling.lean(x)];
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += mass * term);
+            }
+            let [counted, means @ ..] = sums.map(|sum| sum.abs().powi(self.fold as i32));
+            ProofBit { counted, means }
+        };
+        let zeros = law(&|_| 1.0);
         Responders {
-            ideal: chip(1.0, self.model.noise),
-            drifted: [drifted(-1.0), drifted(1.0)],
-            sibling: if shared > 0.0 { chip(shared.sqrt(), own) } else { coin.clone() },
-            blind: [coin, zeros.inverted(), zeros],
+            ideal: chip(&self.actual(1.0, self.model.noise, 0.0)),
+            drifted: gains.map(|gain| chip(&drifted(gain, 0.0))),
+            blind: [law(&|_| 0.0), zeros.inverted(), zeros],
+            sibling: chip(&sibling),
+            proof: gains.map(proof),
         }
     }
 

@@ -19,7 +19,7 @@ pub static ENROLL_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
         OptionSpec::new("failure_burst", "10", "failed attempts allowed in a row"),
         OptionSpec::new("failure_interval", "14400", "seconds between failed attempts after that"),
     ];
-    [targets::OPTIONS, &own].concat()
+    [Profile::OPTIONS, targets::OPTIONS, &own].concat()
 });
 
 pub enum Source<'a> {
@@ -103,6 +103,12 @@ pub fn enroll(
     if let Some(earlier) = earlier {
         record.inherit(earlier);
     }
+    ensure!(
+        !record.is_struck_out(),
+        Refused,
+        "{}, and enrolling again does not undo that",
+        super::Denial::TooManyStrikes
+    );
     let left = record.budget_under(BudgetTable::bundled()).saturating_sub(record.ledger.spent_bits);
     ensure!(
         record.authentications_left() != Some(0),

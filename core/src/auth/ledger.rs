@@ -47,6 +47,8 @@ pub(super) struct Ledger {
     pub attempts: u64,
     /// Attempts that have not been accepted, pending ones included.
     pub failures: u64,
+    /// Wrong answers with a right tag. Each tells its sender a little about the model.
+    pub strikes: u64,
     /// When the failures so far will all have been forgiven by the throttle.
     pub throttled_until: Millis,
     pub last_logged_refusal: Millis,
@@ -105,6 +107,7 @@ impl Ledger {
         self.spent_bits = self.spent_bits.max(other.spent_bits);
         self.attempts = self.attempts.max(other.attempts);
         self.failures = self.failures.max(other.failures);
+        self.strikes = self.strikes.max(other.strikes);
         self.throttled_until = self.throttled_until.max(other.throttled_until);
         self.revoked |= other.revoked;
     }

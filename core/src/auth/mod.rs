@@ -7,6 +7,7 @@ mod curves;
 mod enrollment;
 mod lean_law;
 mod ledger;
+mod lockdown;
 mod plan;
 mod record;
 mod record_format;

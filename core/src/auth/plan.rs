@@ -3,6 +3,7 @@
 use super::budget::{Basis, BudgetTable};
 use super::channel::{Channel, Responders};
 use super::lean_law::LeanLaw;
+use super::lockdown;
 use super::tails::{BitScore, ErrorCount, ln_add};
 use super::targets::{self, Targets, Test};
 use crate::device::chip::{MAX_ELEMENTS, MAX_MESSAGE_BITS};
@@ -18,7 +19,7 @@ pub static PLAN_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
         OptionSpec::new("snr", "", "variance over challenges, divided by the noise's"),
         OptionSpec::new("n", "64", "delay elements"),
     ];
-    [&own, targets::OPTIONS].concat()
+    [&own, Profile::OPTIONS, targets::OPTIONS].concat()
 });
 
 /// Shorter messages have too few outcomes for the saddlepoint formula.
@@ -62,7 +63,7 @@ pub struct Plan {
     pub hamming_bits_needed: Option<usize>,
     /// Hamming's test on the same answer, for comparison.
     pub hamming: TestRates,
-    /// The chip's own test, of the verifier's proof.
+    /// The chip's test of the proof. Its threshold is for right bits less wrong ones.
     pub lockdown: Option<TestRates>,
     /// The uncounted answers that a thief with the chip and its gate key can expect to get by
     /// guessing proofs, before the chip falls silent.
@@ -84,7 +85,7 @@ pub fn plan(options: &str) -> Result<Plan> {
     let (snr, elements) =
         (options.within("snr", 0.01..=1e6)?, options.within("n", 1..=MAX_ELEMENTS)?);
     let model = ChipModel::typical(snr, elements, options.within("repeats", 0..=MAX_REPEATS)?);
-    let edges = standard_edges(profile.q).collect();
+    let edges = standard_edges(profile.q).map(|edge| edge * model.spread()).collect();
     let channel =
         Channel { model: &model, edges, fold: profile.fold, tolerance: targets.tolerance };
     Ok(Plan { snr, ..Plan::new(&channel, elements, &targets) })
@@ -158,7 +159,7 @@ impl Laws {
 }
 
 impl TestRates {
-    fn keeps_out(&self, false_accept: f64) -> bool {
+    pub(super) fn keeps_out(&self, false_accept: f64) -> bool {
         self.log10_false_accept.max(self.log10_sibling_accept) < false_accept.log10()
     }
 }
@@ -179,9 +180,9 @@ impl Plan {
         let mut rates = laws.rates(targets.test, bits, ln_reject);
         let mut meets_targets = bits >= LEAST_BITS && rates.keeps_out(accept);
         let lockdown = lockdown_accept.map(|accept| {
-            let bits = laws.bits_needed(Test::Hamming, accept, ln_reject);
-            meets_targets &= bits.is_some();
-            let proof = laws.rates(Test::Hamming, bits.unwrap_or(MAX_MESSAGE_BITS), ln_reject);
+            let proof = lockdown::size(responders.proof, accept, ln_reject.exp());
+            meets_targets &=
+                proof.keeps_out(accept) && proof.log10_false_reject <= ln_reject * LOG10_E;
             let [answer, own] = [&rates, &proof].map(|rates| rates.log10_false_reject / LOG10_E);
             rates.log10_false_reject = ln_add(answer, own) * LOG10_E;
             proof
@@ -210,7 +211,7 @@ impl Plan {
             hamming_bits_needed: needed(Test::Hamming),
             hamming: laws.rates(Test::Hamming, bits, ln_reject),
             forced_answers: lockdown.as_ref().map(|proof| {
-                targets.failure_limit as f64 / (10f64.powf(-proof.log10_false_accept) - 1.0)
+                targets.strike_limit as f64 / (10f64.powf(-proof.log10_false_accept) - 1.0)
             }),
             lockdown,
             measurements,

@@ -44,6 +44,7 @@ pub struct Summary {
     pub revoked: bool,
     pub attempts: u64,
     pub failures: u64,
+    pub strikes: u64,
     pub spent_bits: u64,
     pub budget_bits: u64,
     pub authentications_left: Option<u64>,
@@ -84,10 +85,15 @@ impl Record {
             revoked: ledger.revoked,
             attempts: ledger.attempts,
             failures: ledger.failures,
+            strikes: ledger.strikes,
             spent_bits: ledger.spent_bits,
             budget_bits: self.budget_bits(),
             authentications_left: self.authentications_left(),
         }
+    }
+
+    pub(super) fn is_struck_out(&self) -> bool {
+        !self.verifier.is_open() && self.ledger.strikes >= self.verifier.lock.strike_limit as u64
     }
 
     /// Checks a hello, at no cost to the chip, and gives its nonce. An open chip sends none.
@@ -98,12 +104,11 @@ impl Record {
             return Ok(None);
         }
         deny_if(Refusal::read(hello) == Some(Refusal::NotLocked), Denial::NotLocked)?;
-        deny_if(Refusal::read(hello) == Some(Refusal::Exhausted), Denial::TooManyFailures)?;
+        deny_if(Refusal::read(hello) == Some(Refusal::Exhausted), Denial::TooManyStrikes)?;
         let nonce = wire::read_hello(&self.verifier.lock, hello).ok_or(Denial::BadHello)?;
         deny_if(self.ledger.remembers(&nonce), Denial::RepeatedNonce)?;
         deny_if(self.authentications_left() == Some(0), Denial::BudgetSpent)?;
-        let limit = self.verifier.lock.failure_limit as u64;
-        deny_if(self.ledger.failures >= limit, Denial::TooManyFailures)?;
+        deny_if(self.is_struck_out(), Denial::TooManyStrikes)?;
         let wait = self.ledger.wait(&self.policy, now);
         deny_if(wait > 0, Denial::Throttled { wait })?;
         Ok(Some(nonce))
@@ -136,7 +141,10 @@ impl Record {
                 self.ledger.forgive(&self.policy);
                 Verdict { accepted: true, ..Verdict::default() }
             }
-            Ok(_) => Denial::WrongAnswer.into(),
+            Ok(_) => {
+                self.ledger.strikes = self.ledger.strikes.saturating_add(1);
+                Denial::WrongAnswer.into()
+            }
             Err(denial) => denial.into(),
         };
         Verdict {
@@ -155,6 +163,7 @@ impl Record {
         let slot = self.ledger.close(attempt).ok_or(Denial::NotPending)?;
         match Refusal::read(reply) {
             _ if self.ledger.revoked => Err(Denial::Revoked),
+            _ if self.is_struck_out() => Err(Denial::TooManyStrikes),
             _ if !slot.is_fresh(&self.policy, now) => Err(Denial::Expired),
             Some(Refusal::BadProof) => Err(Denial::ProofRefused),
             _ => self.verifier.read_answer(&slot.nonces, reply).ok_or(Denial::BadAnswer),

@@ -48,9 +48,17 @@ trait Fields {
 
         let Policy { budget_bits, expiry, failure_burst, failure_interval } = policy;
         let limits = [budget_bits, expiry, failure_burst, failure_interval];
-        let Ledger { spent_bits, attempts, failures, throttled_until, last_logged_refusal, .. } =
-            ledger;
-        let counts = [spent_bits, attempts, failures, throttled_until, last_logged_refusal];
+        let Ledger {
+            spent_bits,
+            attempts,
+            failures,
+            strikes,
+            throttled_until,
+            last_logged_refusal,
+            ..
+        } = ledger;
+        let counts =
+            [spent_bits, attempts, failures, strikes, throttled_until, last_logged_refusal];
         limits.into_iter().chain(counts).try_for_each(|field| self.integer(field))?;
         self.flag(&mut ledger.revoked)?;
         self.flag(&mut ledger.lock_issued)?;

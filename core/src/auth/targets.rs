@@ -6,9 +6,6 @@ use crate::{OptionSpec, Options, Result};
 use serde::Serialize;
 
 pub const OPTIONS: &[OptionSpec] = &[
-    OptionSpec::new("q", "", "quantizer intervals; given alone, the fold is 1"),
-    OptionSpec::new("fold", "", "quantizer bits XORed into each response"),
-    OptionSpec::new("profile", "", "Q and fold by name: default (2, 12) or paper (16, 1)"),
     OptionSpec::new(
         "bits",
         "",
@@ -18,10 +15,14 @@ pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("false_reject", "1e-6", "the most that the chip may fail, in either direction"),
     OptionSpec::new(
         "lockdown_false_accept",
-        "1e-2",
+        "0.04",
         "the most that a guessed proof may pass, given the gate key",
     ),
-    OptionSpec::new("failure_limit", "500", "failed attempts allowed in the chip's life"),
+    OptionSpec::new(
+        "strike_limit",
+        "32",
+        "wrong proofs, or wrong answers, with a right tag that end a chip's life",
+    ),
     OptionSpec::new("gain_drift", "0.05", "how far the signal may grow or shrink, as a share"),
     OptionSpec::new("noise_drift", "0.2", "how far the noise may grow, as a share"),
     OptionSpec::new("floor", "1e-3", "the lowest error rate assumed for any bit"),
@@ -50,7 +51,7 @@ pub struct Targets {
     pub false_reject: f64,
     /// `None` for the open interface.
     pub lockdown_false_accept: Option<f64>,
-    pub failure_limit: usize,
+    pub strike_limit: usize,
     pub tolerance: Tolerance,
     pub shared: f64,
     pub test: Test,
@@ -66,7 +67,7 @@ impl Targets {
             false_accept: rate("false_accept")?,
             false_reject: rate("false_reject")?,
             lockdown_false_accept: (!options.get::<bool>("open")?).then_some(lockdown),
-            failure_limit: options.within("failure_limit", 1..=u16::MAX)?.into(),
+            strike_limit: options.within("strike_limit", 1..=u16::MAX)?.into(),
             tolerance: Tolerance {
                 gain_drift: options.within("gain_drift", 0.0..=0.5)?,
                 noise_drift: options.within("noise_drift", 0.0..=10.0)?,

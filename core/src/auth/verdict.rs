@@ -13,7 +13,7 @@ pub enum Denial {
     BadHello,
     RepeatedNonce,
     BudgetSpent,
-    TooManyFailures,
+    TooManyStrikes,
     Throttled { wait: Millis },
     NotPending,
     Expired,
@@ -45,9 +45,7 @@ impl Denial {
             }
             Self::RepeatedNonce => ("repeated-nonce", "the chip's nonce has been used before"),
             Self::BudgetSpent => ("budget-spent", "the chip's exposure budget is spent"),
-            Self::TooManyFailures => {
-                ("failure-limit", "the chip has reached its limit of failures")
-            }
+            Self::TooManyStrikes => ("strike-limit", "too many proofs or answers have been wrong"),
             Self::Throttled { .. } => ("throttled", "too many recent attempts failed"),
             Self::NotPending => ("not-pending", "the request is unknown or already answered"),
             Self::Expired => ("expired", "the request has expired"),

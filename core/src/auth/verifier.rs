@@ -61,9 +61,10 @@ impl Verifier {
             fold,
             quantizer,
             proof_bits: proof.map_or(0, |proof| proof.bits),
-            max_proof_errors: proof.map_or(0, |proof| proof.bits - proof.threshold as usize),
+            proof_threshold: proof.map_or(0, |proof| proof.threshold as usize),
+            margin: channel.margin() as usize,
             answer_bits: plan.rates.bits,
-            failure_limit: targets.failure_limit,
+            strike_limit: targets.strike_limit,
             gate_key: GateKey(system_random()?),
         };
         let (test, threshold) = (targets.test, plan.rates.threshold);

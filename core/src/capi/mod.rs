@@ -8,6 +8,7 @@
 
 mod attack;
 mod boundary;
+mod chip;
 mod context;
 mod crps;
 mod device;
@@ -17,5 +18,7 @@ mod inspect;
 mod job;
 mod model;
 mod page;
+mod record;
 mod report;
 mod status;
+mod store;

@@ -20,6 +20,7 @@ pub const KINDS: &[Kind] = &[
     delay::LIGHTWEIGHT,
     delay::PERMUTATION,
     delay::BISTABLE,
+    super::loop_chip::LOOP,
 ];
 
 pub fn open(device: &str, lab: &Lab) -> Result<Box<dyn Device>> {

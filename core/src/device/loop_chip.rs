@@ -1,26 +1,26 @@
 //! The `loop` device: a simulated loop PUF with its quantizer, lock and half of the protocol.
 
-use super::Device;
 use super::chip::{Chip, ChipStatus, LockState, Responder, Silicon};
+use super::{Device, Kind};
 use crate::sim::loop_puf::{self, LoopPuf};
 use crate::{ChallengeSlice, Error, OptionSpec, Options, Result, ensure, error};
 use puflab_base::quantize::{Profile, Quantizer, unfold};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-pub static OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
-    let own = [
-        OptionSpec::new("q", "", "quantizer intervals; given alone, the fold is 1"),
-        OptionSpec::new("fold", "", "quantizer bits XORed into each response"),
-        OptionSpec::new("profile", "", "Q and fold by name: default (2, 12) or paper (16, 1)"),
-        OptionSpec::new("output", "bits", "what a capture gets: bits, or raw counts"),
-        OptionSpec::new("state", "", "a file that keeps the lock between runs"),
-        OptionSpec::new("lockable", "true", "false gives only the paper's open interface"),
-    ];
-    [loop_puf::OPTIONS, &own].concat()
-});
+const CHIP_OPTIONS: &[OptionSpec] = &[
+    OptionSpec::new("output", "bits", "what a capture gets: bits, or raw counts"),
+    OptionSpec::new("state", "", "a file that keeps the lock between runs"),
+    OptionSpec::new("lockable", "true", "false gives only the paper's open interface"),
+];
+
+pub const LOOP: Kind = Kind {
+    name: "loop",
+    help: "loop PUF with non-monotonic quantization, raw until it is locked",
+    options: &[loop_puf::OPTIONS, Profile::OPTIONS, CHIP_OPTIONS],
+    open: |options, _| Ok(Box::new(LoopChip::new(options)?)),
+};
 
 const STATE_FORMAT: u32 = 1;
 
@@ -58,11 +58,10 @@ pub struct LoopChip {
 
 impl LoopChip {
     pub fn from_text(options: &str) -> Result<Self> {
-        Self::new(&Options::parse(options, &OPTIONS)?)
+        Self::new(&Options::parse(options, &LOOP.options.concat())?)
     }
 
-    /// Reads the keys of [`OPTIONS`].
-    pub fn new(options: &Options) -> Result<Self> {
+    fn new(options: &Options) -> Result<Self> {
         let mut chip = Self {
             silicon: LoopPuf::new(options)?,
             responder: Responder::default(),

@@ -36,6 +36,15 @@ impl Readings {
 /// Fits a model to raw measurements of the Hadamard challenges and of others, in any order.
 /// Repeats may stand in one row or in several.
 pub fn fit(measurements: &CrpSet) -> Result<ChipModel> {
+    fit_one_chip(measurements).map_err(|error| match measurements.shape().columns {
+        1 => error,
+        columns => {
+            error.at(format!("taking the {columns} response columns as repeats of one chip"))
+        }
+    })
+}
+
+fn fit_one_chip(measurements: &CrpSet) -> Result<ChipModel> {
     let (design, readings) = group(measurements)?;
     let mut rows = vec![Readings::default(); design.size()];
     let (mut check_challenges, mut checks) = (Challenges::new(design.elements)?, Vec::new());

@@ -3,12 +3,14 @@
 mod fit;
 mod hadamard;
 
+use crate::crp::file::AtomicFile;
 use crate::crp::{CrpSet, Responses};
 use crate::device::chip::{Chip, MAX_ELEMENTS};
 use crate::{ChallengeSlice, Challenges, Progress, Result, ensure};
 pub use fit::fit;
 use hadamard::Design;
 use puflab_base::linear::LinearForm;
+use std::path::Path;
 
 /// Random challenges on which the model is tested, beside those it is solved from.
 const CHECKS: usize = 256;
@@ -30,15 +32,16 @@ pub struct ChipModel {
 }
 
 impl ChipModel {
-    /// A chip whose responses are standard normal, with the uncertainty that [`measure`] leaves
+    /// A chip whose responses are normal, with mean 0 and a fine counter, with the uncertainty that [`measure`] leaves
     /// after this many repeats. Fewer than two stand for a perfect enrollment.
     pub fn typical(snr: f64, elements: usize, repeats: usize) -> Self {
+        const SPREAD: f64 = 5000.0;
         // Enough unequal weights for their sum to be normal to three decimals.
         let weights = (1..=256).map(|index| 1.0 + f64::from(index).sin() / 4.0).collect();
         let mut model =
-            Self { weights, noise: snr.powf(-0.5), noise_margin: 1.0, ..Self::default() };
+            Self { weights, noise: SPREAD / snr.sqrt(), noise_margin: 1.0, ..Self::default() };
         let spread = model.spread();
-        model.weights.iter_mut().for_each(|weight| *weight /= spread);
+        model.weights.iter_mut().for_each(|weight| *weight *= SPREAD / spread);
         if repeats >= 2 {
             let (size, repeats) = (Design { elements }.size() as f64, repeats as f64);
             let solving = (elements + 1) as f64 / (size * repeats);
@@ -97,6 +100,15 @@ pub fn challenges(elements: usize, seed: u64) -> Result<Challenges> {
     let fits = (1..=MAX_ELEMENTS).contains(&elements);
     ensure!(fits, Usage, "the loop has {elements} elements; the range is 1 to {MAX_ELEMENTS}");
     Design { elements }.with_checks(CHECKS, seed)
+}
+
+/// Writes [`challenges`] as CSV, one to a row, and returns their number.
+pub fn write_challenges(elements: usize, path: &Path) -> Result<usize> {
+    let challenges = challenges(elements, rand::random())?;
+    let mut bits = vec![""; challenges.len() * elements];
+    challenges.as_slice().unpack("0", "1", &mut bits);
+    let rows: String = bits.chunks(elements).map(|row| row.join(",") + "\n").collect();
+    AtomicFile::create(path)?.commit_bytes(rows.as_bytes()).map(|()| challenges.len())
 }
 
 /// Measures [`challenges`] in `repeats` passes, so that slow drift falls on all of them alike.

@@ -186,13 +186,24 @@ impl Store {
 
     /// Answers a chip's hello. The bits are charged, on disk, before the request is returned.
     pub fn begin(&self, id: &str, hello: &[u8]) -> Result<Result<Request, Denial>> {
+        self.begin_if(id, hello, |_| Ok(()))
+    }
+
+    /// As [`Self::begin`], but nothing changes if `fits` fails for the request's length.
+    pub fn begin_if(
+        &self,
+        id: &str,
+        hello: &[u8],
+        fits: impl Fn(usize) -> Result<()>,
+    ) -> Result<Result<Request, Denial>> {
         self.write(|transaction| {
             let Some(before) = transaction.load(id)? else { return Ok(Err(Denial::UnknownChip)) };
             let mut record = before.clone();
             let begun =
                 record.begin(hello, auth::now(), |nonce| transaction.add_nonce(id, nonce))?;
             match &begun {
-                Ok(Request { attempt, .. }) => {
+                Ok(Request { attempt, message }) => {
+                    fits(message.len())?;
                     transaction.save(id, &record, "requested", format!("attempt {attempt}"))?;
                 }
                 Err(denial) => transaction.refuse(id, record, &before, denial.code())?,

@@ -251,10 +251,11 @@ impl Transaction for Sql<'_> {
     fn events(&mut self, id: Option<&str>, limit: usize) -> Result<Vec<Event>> {
         let query = "SELECT time, id, event, detail FROM log WHERE ?1 IS NULL OR id = ?1
                      ORDER BY number DESC LIMIT ?2";
-        let mut events = self.rows(query, (id, limit as i64), |row| {
-            let time = row.get::<_, i64>(0)? as u64;
-            Ok(Event { time, id: row.get(1)?, event: row.get(2)?, detail: row.get(3)? })
-        })?;
+        let mut events =
+            self.rows(query, (id, i64::try_from(limit).unwrap_or(i64::MAX)), |row| {
+                let time = row.get::<_, i64>(0)? as u64;
+                Ok(Event { time, id: row.get(1)?, event: row.get(2)?, detail: row.get(3)? })
+            })?;
         events.reverse();
         Ok(events)
     }

@@ -142,8 +142,8 @@ fn a_lock_is_for_good_and_reaches_every_handle() {
     let device = format!("state={}", folder.path().join("chip.json").display());
     let mut opened_earlier = chip(&device);
     let (mut record, _) = enroll(&device, "");
-    let challenges = Challenges::from_words(768, vec![0; 12]).unwrap();
-    for mut chip in [locked(&device, &mut record), chip(&format!("{device},q=2,fold=12"))] {
+    let challenges = Challenges::from_words(832, vec![0; 13]).unwrap();
+    for mut chip in [locked(&device, &mut record), chip(&format!("{device},q=2,fold=13"))] {
         assert!(message(chip.evaluate(challenges.as_slice(), &mut [0])).contains("locked"));
         assert!(message(chip.lock(&record.issue_lock().unwrap())).contains("already locked"));
         assert!(message(try_enroll(Source::Chip(&mut chip), "")).contains("locked"));

@@ -160,7 +160,7 @@ fn a_request_is_single_use_and_expires() {
 
 #[test]
 fn a_false_verifier_gets_no_answer() {
-    let (mut record, mut chip) = pair("failure_limit=20");
+    let (mut record, mut chip) = pair("strike_limit=20");
     let (verifier, mut asked) = (record.verifier().clone(), 0);
     let lock = verifier.lock_settings();
     let mut refusal = |make: &dyn Fn(Nonces) -> Vec<u8>| {
@@ -191,7 +191,7 @@ fn a_false_verifier_gets_no_answer() {
     let replies: Vec<_> = (0..40).map(|_| refusal(&guess)).collect();
     assert_eq!(replies.iter().filter(|&&reply| reply == Some(Refusal::BadProof)).count(), 20);
     assert_eq!(replies[39], Some(Refusal::Exhausted));
-    assert_eq!(authenticate(&mut record, &mut chip, NOON).reason, Some("failure-limit"));
+    assert_eq!(authenticate(&mut record, &mut chip, NOON).reason, Some("strike-limit"));
 }
 
 #[test]
@@ -220,8 +220,8 @@ fn guessed_proofs_pass_as_often_as_planned() {
 }
 
 #[test]
-fn abandoned_attempts_are_throttled_and_then_capped() {
-    let (mut record, mut chip) = pair("failure_limit=14");
+fn abandoned_attempts_are_throttled() {
+    let (mut record, mut chip) = pair("");
     let mut abandon = |record: &mut Record, now| begin(record, &hello(&mut chip), now).err();
     assert!((0..10).all(|_| abandon(&mut record, NOON).is_none()));
     assert_eq!(abandon(&mut record, NOON + HOUR), Some(Denial::Throttled { wait: 3 * HOUR }));
@@ -234,7 +234,23 @@ fn abandoned_attempts_are_throttled_and_then_capped() {
     let back = NOON - 8760 * HOUR;
     assert_eq!(abandon(&mut record, back), Some(Denial::Throttled { wait: 4 * HOUR }));
     assert!((0..3).all(|_| abandon(&mut record, back + 12 * HOUR).is_none()));
-    assert_eq!(abandon(&mut record, NOON), Some(Denial::TooManyFailures));
+    assert_eq!(record.summary().strikes, 0);
+}
+
+#[test]
+fn wrong_answers_with_a_right_tag_end_the_chips_life() {
+    let (mut record, mut chip) = pair("failure_interval=0");
+    let lock = record.verifier().lock_settings().clone();
+    for round in 0..32 {
+        let request = begin(&mut record, &wire::hello(&lock, [round; 12]), NOON).unwrap();
+        let (nonces, _) = wire::read_proof(&lock, [round; 12], &request.message).unwrap();
+        record.finish(
+            request.attempt,
+            &wire::answer(&lock, &nonces, &vec![0; lock.answer_bits]),
+            NOON,
+        );
+    }
+    assert_eq!(authenticate(&mut record, &mut chip, NOON).reason, Some("strike-limit"));
 }
 
 #[test]
@@ -250,7 +266,7 @@ fn the_budget_is_charged_first_and_a_lower_table_applies() {
 
     let table = |first_success_crps| {
         let row =
-            BudgetRow { elements: 64, q: 2, fold: 12, first_success_crps, basis: Basis::Measured };
+            BudgetRow { elements: 64, q: 2, fold: 13, first_success_crps, basis: Basis::Measured };
         BudgetTable { format: 1, attacks: Vec::new(), rows: vec![row] }
     };
     assert_eq!(record.budget_under(&table(1000)), 100);

@@ -17,7 +17,7 @@ use puflab::{Options, Progress, Result};
 
 /// A time at which tests that pass their own clock begin.
 const NOON: u64 = 1_800_000_000_000;
-const UNTHROTTLED: &str = "failure_interval=0,failure_limit=65535";
+const UNTHROTTLED: &str = "failure_interval=0,strike_limit=65535";
 
 fn chip(options: &str) -> LoopChip {
     LoopChip::from_text(options).unwrap()

@@ -96,7 +96,7 @@ fn both_error_rates_match_monte_carlo() {
     const TRIES: usize = 40_000;
     let loose = "open=true,false_reject=0.01,false_accept=0.2,shared=0,repeats=2000,gain_drift=0";
     for (profile, snr) in
-        [("q=16,bits=48", 300), ("q=4,fold=4,bits=48", 100), ("q=2,fold=12,bits=64", 100)]
+        [("q=16,bits=48", 300), ("q=4,fold=4,bits=48", 100), ("q=2,fold=13,bits=64", 100)]
     {
         let device = format!("snr={snr},noise_seed=3");
         let (record, plan) = enroll(&device, &format!("{loose},{profile}"));
@@ -115,7 +115,7 @@ fn both_error_rates_match_monte_carlo() {
 #[test]
 fn the_false_reject_rate_holds_at_both_ends_of_the_drift() {
     const TRIES: usize = 5_000;
-    for profile in ["q=2,fold=12", "q=4,fold=4"] {
+    for profile in ["q=2,fold=13", "q=4,fold=4"] {
         let options = format!("{profile},{UNTHROTTLED},false_reject=0.1,false_accept=1e-4");
         let (record, plan) = enroll("snr=100,noise_seed=4", &options);
         let rejected = ["0.95", "1.05"].map(|gain| {

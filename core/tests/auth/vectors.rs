@@ -87,15 +87,29 @@ fn the_library_and_the_page_agree() {
         fold: 3,
         quantizer: Quantizer::new(thresholds.to_vec()).unwrap(),
         proof_bits: 140,
-        max_proof_errors: 10,
+        proof_threshold: 102,
+        margin: 1000,
         answer_bits: 20,
-        failure_limit: 500,
+        strike_limit: 32,
         gate_key: GateKey(key),
     };
     let mut chip = Responder::default();
     chip.lock(&lock.encode(), 64).unwrap();
     assert_eq!(chip.exchange(&mut Toy, &[wire::START]), hello);
     assert_eq!(chip.exchange(&mut Toy, &proof), answer);
+    let counts: Vec<_> =
+        stream(0x10).chunks(8).map(|c| i32::from(i16::from_le_bytes([c[0], c[1]]))).collect();
+    let near = |count: &i32| {
+        thresholds.map(i32::from).iter().any(|t| t - 1000 < *count && *count <= t + 1000)
+    };
+    let tally = counts.chunks(3).take(140).filter(|parts| !parts.iter().any(near)).count();
+    assert_eq!(tally, lock.proof_threshold);
+    let mut stricter = Responder::default();
+    stricter
+        .lock(&LockSettings { proof_threshold: tally + 1, ..lock.clone() }.encode(), 64)
+        .unwrap();
+    stricter.exchange(&mut Toy, &[wire::START]);
+    assert_eq!(stricter.exchange(&mut Toy, &proof), [5, 3]);
     let words = nonces.challenges(Direction::Answer, 70, 2);
     assert_eq!(words[2].to_le_bytes(), stream(0x11)[16..24]);
     assert_eq!(words[3], u64::from(stream(0x11)[24] % 64));

@@ -13,7 +13,8 @@ use super::Device;
 use crate::{ChallengeSlice, Result, error};
 use puflab_base::quantize::Profile;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum LockState {
     /// The chip has no lock: it answers anyone, for ever.
     Open,

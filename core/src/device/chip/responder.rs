@@ -55,9 +55,9 @@ impl Responder {
         let Some(lock) = &self.settings else {
             let request = OpenRequest::read(message, silicon.elements());
             let OpenRequest { quantizer, fold, challenges } = request.ok_or(Refusal::NotLocked)?;
-            return Ok(wire::open_answer(&respond(silicon, &quantizer, fold, &challenges)?));
+            return Ok(wire::open_answer(&bits(&quantizer, fold, &measure(silicon, &challenges)?)));
         };
-        if self.strikes >= lock.failure_limit {
+        if self.strikes >= lock.strike_limit {
             return Err(Refusal::Exhausted);
         }
         if message == [wire::START] {
@@ -66,30 +66,34 @@ impl Responder {
         let chip = awaiting.filter(|_| message.first() == Some(&wire::PROOF));
         let proof = wire::read_proof(lock, chip.ok_or(Refusal::Unexpected)?, message);
         let (nonces, claimed) = proof.ok_or(Refusal::BadProof)?;
-        let mut bits = |direction, count: usize| {
-            let challenges = nonces.challenges(direction, lock.elements, count * lock.fold);
-            respond(silicon, &lock.quantizer, lock.fold, &challenges)
+        let mut counts = |direction, bits: usize| {
+            measure(silicon, &nonces.challenges(direction, lock.elements, bits * lock.fold))
         };
-        // All bits are measured before the verdict: stopping early would tell the error count.
-        let own = bits(Direction::Proof, lock.proof_bits)?;
-        let errors = own.iter().zip(&claimed).filter(|(own, claimed)| own != claimed).count();
-        if errors > lock.max_proof_errors {
+        // All bits are measured before the verdict: stopping early would tell the tally.
+        let own = counts(Direction::Proof, lock.proof_bits)?;
+        let vote = |(counts, &claimed): (&[i16], &u8)| match lock.quantizer.folded_bit(counts) {
+            _ if lock.quantizer.is_near(counts, lock.margin as i32) => 0,
+            own if own == claimed => 1,
+            _ => -1,
+        };
+        let tally: i64 = own.chunks_exact(lock.fold).zip(&claimed).map(vote).sum();
+        if tally < lock.proof_threshold as i64 {
             self.strikes += 1;
             return Err(Refusal::BadProof);
         }
-        Ok(wire::answer(lock, &nonces, &bits(Direction::Answer, lock.answer_bits)?))
+        let answer = counts(Direction::Answer, lock.answer_bits)?;
+        Ok(wire::answer(lock, &nonces, &bits(&lock.quantizer, lock.fold, &answer)))
     }
 }
 
-fn respond(
-    silicon: &mut impl Silicon,
-    quantizer: &Quantizer,
-    fold: usize,
-    challenges: &[u64],
-) -> Result<Vec<u8>, Refusal> {
+fn measure(silicon: &mut impl Silicon, challenges: &[u64]) -> Result<Vec<i16>, Refusal> {
     let challenges = ChallengeSlice::new(silicon.elements(), challenges);
     let challenges = challenges.map_err(|_| Refusal::Unexpected)?;
     let mut counts = vec![0; challenges.len()];
     silicon.count(challenges, &mut counts);
-    Ok(counts.chunks_exact(fold).map(|counts| quantizer.folded_bit(counts)).collect())
+    Ok(counts)
+}
+
+fn bits(quantizer: &Quantizer, fold: usize, counts: &[i16]) -> Vec<u8> {
+    counts.chunks_exact(fold).map(|counts| quantizer.folded_bit(counts)).collect()
 }

@@ -10,7 +10,7 @@ pub const MAX_ELEMENTS: usize = 1024;
 pub const MAX_MESSAGE_BITS: usize = 8192;
 
 const VERSION: u8 = 1;
-const FIXED_BYTES: usize = 29;
+const FIXED_BYTES: usize = 31;
 
 /// Holds the gate key, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
@@ -20,10 +20,13 @@ pub struct LockSettings {
     pub quantizer: Quantizer,
     /// Bits that the verifier sends first. With none, the chip is never locked.
     pub proof_bits: usize,
-    pub max_proof_errors: usize,
+    /// By how many the proof's right bits must outnumber its wrong ones.
+    pub proof_threshold: usize,
+    /// A proof bit is skipped if one of its counts is this close to a threshold.
+    pub margin: usize,
     pub answer_bits: usize,
     /// Wrong proofs with a right tag after which the chip falls silent for good.
-    pub failure_limit: usize,
+    pub strike_limit: usize,
     pub gate_key: GateKey,
 }
 
@@ -34,8 +37,10 @@ impl LockSettings {
 
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = vec![VERSION, self.profile().q as u8, self.fold as u8];
-        let Self { elements, proof_bits, max_proof_errors, answer_bits, failure_limit, .. } = *self;
-        for count in [elements, proof_bits, max_proof_errors, answer_bits, failure_limit] {
+        let Self {
+            elements, proof_bits, proof_threshold, margin, answer_bits, strike_limit, ..
+        } = *self;
+        for count in [elements, proof_bits, proof_threshold, margin, answer_bits, strike_limit] {
             bytes.put_u16_le(count as u16);
         }
         bytes.put_slice(&self.gate_key.0);
@@ -49,8 +54,8 @@ impl LockSettings {
         ensure!(version == VERSION, Input, "the lock settings have unknown version {version}");
         let profile = Profile::new(bytes.get_u8().into(), bytes.get_u8().into())
             .map_err(|cause| error!(Input, "in the lock settings, {cause}"))?;
-        let [elements, proof_bits, max_proof_errors, answer_bits, failure_limit] =
-            [(); 5].map(|()| usize::from(bytes.get_u16_le()));
+        let [elements, proof_bits, proof_threshold, margin, answer_bits, strike_limit] =
+            [(); 6].map(|()| usize::from(bytes.get_u16_le()));
         let mut gate_key = GateKey::default();
         bytes.copy_to_slice(&mut gate_key.0);
         let (q, whole) = (profile.q, bytes.len() == 2 * (profile.q - 1));
@@ -58,9 +63,9 @@ impl LockSettings {
         let quantizer = Quantizer::new((1..q).map(|_| bytes.get_i16_le()).collect())?;
         let sound = (1..=MAX_ELEMENTS).contains(&elements)
             && (1..=MAX_MESSAGE_BITS).contains(&answer_bits)
-            && failure_limit > 0
+            && strike_limit > 0
             && proof_bits <= MAX_MESSAGE_BITS
-            && 2 * max_proof_errors < proof_bits.max(1);
+            && (proof_bits.min(1)..=proof_bits).contains(&proof_threshold);
         ensure!(sound, Input, "a count in the lock settings is out of range");
         let fold = profile.fold;
         Ok(Self {
@@ -68,9 +73,10 @@ impl LockSettings {
             fold,
             quantizer,
             proof_bits,
-            max_proof_errors,
+            proof_threshold,
+            margin,
             answer_bits,
-            failure_limit,
+            strike_limit,
             gate_key,
         })
     }

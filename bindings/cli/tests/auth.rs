@@ -1,0 +1,95 @@
+//! `plan`, `enroll`, `auth` and `store`, as a script would run them.
+
+use serde_json::Value;
+use std::process::Command;
+
+struct Shell(tempfile::TempDir);
+
+impl Shell {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn text(&self, line: &str, status: i32) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_puflab"));
+        let output = command.args(line.split(' ')).current_dir(&self.0).output().unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "{line}: {complaint}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn json(&self, line: &str, status: i32) -> Value {
+        serde_json::from_str(&self.text(&format!("{line} --json"), status)).unwrap()
+    }
+}
+
+#[test]
+fn a_chips_whole_life() {
+    let (shell, chip) = (Shell::new(), "loop:seed=7,state=chip.json --store a.db --id door");
+    shell.json(&format!("auth {chip}"), 3);
+    let enrolled = shell.json(&format!("enroll {chip}"), 0);
+    let (planned, budget) =
+        (shell.json("plan --snr 300", 0), enrolled["budget_authentications"].as_u64().unwrap());
+    assert_eq!((&enrolled["q"], &enrolled["fold"]), (&planned["q"], &planned["fold"]));
+    assert!(
+        (enrolled["bits"].as_f64().unwrap() / planned["bits"].as_f64().unwrap() - 1.0).abs() < 0.1
+    );
+
+    let verdict = shell.json(&format!("auth {chip}"), 0);
+    assert!(verdict["log_likelihood_ratio"].as_f64() > verdict["threshold"].as_f64());
+    assert_eq!(
+        (&verdict["accepted"], &verdict["authentications_left"]),
+        (&true.into(), &(budget - 1).into())
+    );
+    assert_eq!(shell.json("auth loop:seed=7 --store a.db --id door", 1)["reason"], "not-locked");
+    assert_eq!(
+        shell.json("auth loop:seed=8,state=chip.json --store a.db --id door", 1)["accepted"],
+        false
+    );
+    shell.json("enroll loop:seed=8 --store a.db --id door", 1);
+    shell.json("capture loop:seed=7,state=chip.json --crps 10 -o x.csv", 1);
+    shell.json("auth xor --store a.db --id door", 2);
+
+    shell.json("store export --store a.db -o fleet.jsonl", 0);
+    shell.json("store export --store a.db -o a.db", 2);
+    assert_eq!(shell.json("store import fleet.jsonl --store b.db", 0)["chips"], 1);
+    assert_eq!(shell.json("store list --store b.db", 0), shell.json("store list --store a.db", 0));
+    shell.json("store revoke --store a.db --id door", 0);
+    shell.json("store revoke --store a.db --id dor", 2);
+    assert_eq!(shell.json(&format!("auth {chip}"), 1)["reason"], "revoked");
+    assert!(shell.text("store list --store a.db", 0).contains("\nrevoked"));
+    assert!(shell.text("store log --store a.db --id door", 0).contains("Z  accepted"));
+}
+
+#[test]
+fn a_testers_file_in_any_format() {
+    let shell = Shell::new();
+    shell.json("enroll --list-challenges list.csv", 0);
+    for format in ["csv", "npz", "crp"] {
+        let (chip, id) = (
+            format!("loop:seed=3,offset=90,state={format}.json"),
+            format!("--store s --id {format}"),
+        );
+        shell.json(
+            &format!(
+                "capture {chip},output=raw --challenges list.csv --repeats 16 -o raw.{format}"
+            ),
+            0,
+        );
+        let enrolled = shell.json(&format!("enroll --from raw.{format} {id}"), 0);
+        assert!(
+            (enrolled["snr"].as_f64().unwrap() - 300.0).abs() < 30.0 && enrolled["locked"] == false
+        );
+        shell.json(&format!("store lock loop:seed=4 {id}"), 1);
+        shell.json(&format!("store lock {chip} {id}"), 0);
+        shell.json(&format!("auth {chip} {id}"), 0);
+    }
+    shell.json("store lock --store s --id csv -o lock.bin", 0);
+    let state: Value =
+        serde_json::from_slice(&std::fs::read(shell.0.path().join("csv.json")).unwrap()).unwrap();
+    let settings = std::fs::read(shell.0.path().join("lock.bin")).unwrap();
+    assert_eq!(
+        state["lock"],
+        settings.iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+    );
+}

@@ -1,0 +1,95 @@
+//! The verifier's speed, without the chip's. Each element is one whole authentication.
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use puflab::auth::{self, ENROLL_OPTIONS, Record, Source};
+use puflab::device::chip::{Chip, wire};
+use puflab::device::loop_chip::LoopChip;
+use puflab::store::Store;
+use puflab::{Options, Progress};
+use std::time::{Duration, Instant};
+
+const CHIPS: usize = 100_000;
+
+fn enrolled(snr: u32) -> (Record, impl Fn() -> LoopChip + Sync) {
+    let open = move || LoopChip::from_text(&format!("snr={snr}")).unwrap();
+    let (options, progress) = (Options::parse("", &ENROLL_OPTIONS).unwrap(), Progress::default());
+    let (mut record, _) =
+        auth::enroll(&mut Source::Chip(&mut open()), &options, None, &progress).unwrap();
+    let settings = record.issue_lock().unwrap();
+    let locked = move || {
+        let mut chip = open();
+        chip.lock(&settings).unwrap();
+        chip
+    };
+    (record, locked)
+}
+
+/// The record is decoded and encoded around each call, as the C API does it.
+fn in_memory(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("verify in memory");
+    for snr in [300, 100] {
+        let (record, chip) = enrolled(snr);
+        let (fresh, mut chip) = (record.encode(), chip());
+        let mut once = |_| {
+            let (hello, start) = (chip.exchange(&[wire::START]).unwrap(), Instant::now());
+            let mut record = Record::decode(&fresh).unwrap();
+            let request = record.begin(&hello, auth::now(), |_| Ok(true)).unwrap().unwrap();
+            let (saved, beginning) = (record.encode(), start.elapsed());
+            let (answer, start) = (chip.exchange(&request.message).unwrap(), Instant::now());
+            let mut record = Record::decode(&saved).unwrap();
+            std::hint::black_box((
+                record.finish(request.attempt, &answer, auth::now()),
+                record.encode(),
+            ));
+            beginning + start.elapsed()
+        };
+        group.throughput(Throughput::Elements(1)).bench_function(format!("SNR {snr}"), |bencher| {
+            bencher.iter_custom(|count| (0..count).map(&mut once).sum());
+        });
+    }
+}
+
+/// Here the simulated chips' time counts too. All ids hold one model, which nothing caches.
+fn durable(criterion: &mut Criterion) {
+    let (record, chip) = enrolled(300);
+    let fleet = std::sync::LazyLock::new(|| {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let store = Store::open(folder.path().join("fleet").to_str().unwrap(), true).unwrap();
+        let bytes = record.encode();
+        let fill = store.backend().write(&mut |transaction| {
+            (0..CHIPS)
+                .try_for_each(|index| transaction.put_record(&format!("chip-{index}"), &bytes))
+        });
+        fill.map(|()| (store, folder)).unwrap()
+    });
+    let mut group = criterion.benchmark_group("verify with 100,000 chips on disk");
+    group
+        .sample_size(10)
+        .warm_up_time(Duration::from_secs(1))
+        .measurement_time(Duration::from_secs(3));
+    for callers in [1, 8, 32] {
+        let call = |count| {
+            let mut chip = chip();
+            for _ in 0..count {
+                let id = format!("chip-{}", rand::random_range(0..CHIPS));
+                assert!(fleet.0.authenticate(&id, &mut chip).unwrap().accepted);
+            }
+        };
+        group.throughput(Throughput::Elements(callers)).bench_function(
+            format!("{callers} callers"),
+            |bencher| {
+                std::sync::LazyLock::force(&fleet);
+                bencher.iter_custom(|count| {
+                    let start = Instant::now();
+                    std::thread::scope(|scope| {
+                        (0..callers).for_each(|_| drop(scope.spawn(|| call(count))))
+                    });
+                    start.elapsed()
+                });
+            },
+        );
+    }
+}
+
+criterion_group!(benches, in_memory, durable);
+criterion_main!(benches);

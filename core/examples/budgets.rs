@@ -1,0 +1,166 @@
+//! Measures where the attacks first clone a chip from real two-way transcripts.
+//!
+//! `budgets table FILE` writes the budget table. `budgets overhear OPTIONS MODEL...` lets each
+//! attack hear
+//! the default profile's whole budget. The `make` targets `budgets` and `budget-check` run these.
+
+#![allow(clippy::print_stdout)]
+
+use puflab::auth::{Basis, BudgetRow, BudgetTable, ENROLL_OPTIONS, Targets, Verifier};
+use puflab::device::loop_chip::LoopChip;
+use puflab::sim::loop_puf::{self, LoopPuf};
+use puflab::{Lab, Options, Progress, Result, attack, enroll, error};
+use puflab_base::quantize::{Profile, Quantizer};
+
+const CHIPS: u64 = 8;
+/// The CRP counts that are tried are this factor apart.
+const STEP: f64 = 1.189_207_115;
+const TRIES: usize = 1000;
+const TEST_CRPS: usize = 1000;
+
+/// Lengths and Qs, with the folds at which an attack is within reach.
+const MEASURED: &[(usize, usize, &[usize])] = &[
+    (32, 2, &[1, 2, 4, 6, 8, 10]),
+    (32, 4, &[1, 2]),
+    (32, 8, &[1]),
+    (32, 16, &[1]),
+    (64, 2, &[1, 2, 3, 4, 5, 6, 7, 8]),
+    (64, 4, &[1, 2, 3, 4]),
+    (64, 8, &[1, 2]),
+    (64, 16, &[1]),
+    (64, 32, &[1]),
+    (64, 64, &[1]),
+];
+/// Lengths and Qs, with the folds that the law is carried to.
+const EXTRAPOLATED: &[(usize, usize, &[usize])] = &[
+    (32, 2, &[12, 13, 14, 16]),
+    (64, 2, &[9, 10, 11, 12, 13, 14, 15, 16]),
+    (64, 4, &[5, 6, 7, 8]),
+    (128, 2, &[8, 9, 10, 11, 12, 13, 14]),
+    (128, 4, &[4, 5, 6]),
+];
+/// Small folds owe much to lucky starts, so the law is scaled by the folds from here up.
+const LARGE_FOLD: usize = 7;
+
+/// Every attack that is tried, told all but the weights.
+fn attacks(profile: Profile) -> Vec<String> {
+    vec![format!("nmq:{profile},inverted=false")]
+}
+
+struct Victim {
+    device: String,
+    seed: u64,
+    verifier: Verifier,
+}
+
+impl Victim {
+    /// At SNR 300, or at the next tenfold at which the profile meets the default targets.
+    fn new(elements: usize, profile: Profile, seed: u64) -> Result<Self> {
+        let enrolled = |snr: u32, options: &str| {
+            let device = format!("n={elements},snr={snr},seed={seed},noise_seed={seed}");
+            let mut chip = LoopChip::from_text(&device)?;
+            let model = enroll::fit(&enroll::measure(&mut chip, 64, seed, &Progress::default())?)?;
+            let quantizer = Quantizer::equiprobable(profile.q, model.offset, model.spread())?;
+            let targets = Targets::from_options(&Options::parse(options, &ENROLL_OPTIONS)?)?;
+            let (verifier, _) = Verifier::new(model, quantizer, profile.fold, &targets)?;
+            Ok(Self { device, seed, verifier })
+        };
+        enrolled(300, "").or_else(|_: puflab::Error| enrolled(3000, "gain_drift=0.01"))
+    }
+
+    /// How often the clone that `model` learns from `crps` overheard bits passes the verifier.
+    fn passes(&self, model: &str, crps: usize, limits: &str, lab: &Lab) -> Result<usize> {
+        let mut silicon = LoopPuf::new(&Options::parse(&self.device, loop_puf::OPTIONS)?)?;
+        let heard = self.verifier.overhear(&mut silicon, crps + TEST_CRPS, self.seed)?;
+        let options = format!("seed={},test_crps={TEST_CRPS},{limits}", self.seed);
+        let (mut clone, _) = attack::attack(&[&heard], model, &options, lab, &Progress::default())?;
+        self.verifier.impersonations(TRIES, self.seed, |challenges, bits| {
+            let mut chances = vec![0.0; bits.len()];
+            clone.probabilities(challenges, &mut chances)?;
+            bits.iter_mut().zip(chances).for_each(|(bit, chance)| *bit = u8::from(chance > 0.5));
+            Ok(())
+        })
+    }
+
+    fn falls(&self, crps: f64, lab: &Lab) -> Result<bool> {
+        for model in attacks(self.verifier.lock_settings().profile()) {
+            if self.passes(&model, crps as usize, "time_limit=1e6", lab)? > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The fewest CRPs at which any chip falls: each is tried just under the lowest count so far.
+fn first_success(elements: usize, profile: Profile, lab: &Lab) -> Result<u64> {
+    let victims = (1..=CHIPS).map(|seed| Victim::new(elements, profile, seed));
+    let victims = victims.collect::<Result<Vec<_>>>()?;
+    let mut lowest = (profile.spectral_threshold(elements) / 2.0).max(FEWEST_CRPS * STEP);
+    loop {
+        let mut fallen = false;
+        for victim in &victims {
+            while lowest / STEP >= FEWEST_CRPS && victim.falls(lowest / STEP, lab)? {
+                (lowest, fallen) = (lowest / STEP, true);
+            }
+        }
+        if fallen {
+            // An attack cannot be run on fewer, so success there bounds nothing.
+            return Ok(if lowest / STEP < FEWEST_CRPS { 0 } else { lowest as u64 });
+        }
+        lowest *= STEP * STEP;
+    }
+}
+
+const FEWEST_CRPS: f64 = 100.0;
+
+fn each(list: &[(usize, usize, &[usize])]) -> impl Iterator<Item = (usize, Profile)> {
+    list.iter().flat_map(|&(n, q, folds)| folds.iter().map(move |&fold| (n, Profile { q, fold })))
+}
+
+fn table(path: &str, lab: &Lab) -> Result<()> {
+    let row = |elements, Profile { q, fold }, first_success_crps, basis| {
+        serde_json::json!(BudgetRow { elements, q, fold, first_success_crps, basis }).to_string()
+    };
+    let (mut rows, mut large) = (Vec::new(), Vec::new());
+    for (elements, profile) in each(MEASURED) {
+        let crps = first_success(elements, profile, lab)?;
+        let ratio = crps as f64 / profile.spectral_threshold(elements);
+        println!("n={elements},{profile}: first cloned from {crps} CRPs, {ratio:.2} of the law");
+        rows.push(row(elements, profile, crps, Basis::Measured));
+        large.extend((profile.fold >= LARGE_FOLD).then_some((elements, ratio)));
+    }
+    for (elements, profile) in each(EXTRAPOLATED) {
+        let length = large.iter().map(|&(length, _)| length).filter(|&n| n <= elements).max();
+        let ratios = large.iter().filter(|&&(n, _)| Some(n) == length).map(|&(_, ratio)| ratio);
+        let crps = ratios.fold(1.0, f64::min) * profile.spectral_threshold(elements);
+        rows.push(row(elements, profile, crps as u64, Basis::Extrapolated));
+    }
+    let names = attacks(Profile::DEFAULT);
+    let names: Vec<_> = names.iter().map(|model| puflab::options::split_name(model).0).collect();
+    let rows = rows.join(",\n");
+    let text = format!("{{\"format\":1,\"attacks\":{names:?},\"rows\":[\n{rows}\n]}}\n");
+    puflab::crp::file::AtomicFile::create(path.as_ref())?.commit_bytes(text.as_bytes())
+}
+
+fn overhear(limits: &str, models: &[String], lab: &Lab) -> Result<()> {
+    let row = BudgetTable::bundled().find(64, Profile::DEFAULT).expect("the default is tabulated");
+    let (victim, crps) = (Victim::new(64, Profile::DEFAULT, 1)?, row.budget_bits() as usize);
+    for model in models {
+        let passes = victim.passes(model, crps, limits, lab)?;
+        println!("{model}, after {crps} bits: {passes} of {TRIES} tries pass");
+        puflab::ensure!(passes == 0, Refused, "the budget is too high");
+    }
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    // Cargo puts examples one folder below the plugins.
+    let program = std::env::current_exe().map_err(|cause| error!(Io, "{cause}"))?;
+    let lab = Lab::new(0, program.ancestors().skip(2).take(1).map(Into::into).collect())?;
+    match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        [command, path] if command == "table" => table(path, &lab),
+        [command, limits, models @ ..] if command == "overhear" => overhear(limits, models, &lab),
+        _ => Err(error!(Usage, "usage: budgets table FILE | budgets overhear OPTIONS MODEL...")),
+    }
+}

@@ -1,0 +1,283 @@
+//! The verifier's store.
+
+use super::boundary::{Buffer, call, optional_text, output, path, put, slice, text};
+use super::device::with_device;
+use super::handles::{self, Object};
+use super::job;
+use super::record::{SourceHandle, conclude};
+use super::report::Report;
+use crate::auth::Denial;
+use crate::device::chip::chip_of;
+use crate::store::Store;
+use crate::{OptionSpec, Options, Result};
+use serde_json::json;
+use std::ffi::c_char;
+
+impl Object for Store {
+    const KIND: &str = "store";
+}
+
+/// Reads options that hold at most the one flag `key`.
+///
+/// # Safety
+/// As [`optional_text`].
+unsafe fn flag(options: *const c_char, key: &str) -> Result<bool> {
+    // SAFETY: the caller vouches for the string.
+    let options = unsafe { optional_text(options, "options") }?;
+    Options::parse(options, &[OptionSpec::new(key, "false", "")])?.get(key)
+}
+
+/// Opens a store. With the option `create=true`, makes one if there is none.
+///
+/// Threads: any. Threads that share a handle share their disk writes, which is much the fastest.
+/// Any number of processes may open one store, each after any `fork`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_open(
+    context: u64,
+    location: *const c_char,
+    options: *const c_char,
+    store: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        let store = output(store, "store")?;
+        *store =
+            handles::insert(Store::open(text(location, "location")?, flag(options, "create")?)?);
+        Ok(())
+    })
+}
+
+/// Closes a store.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn puflab_store_free(context: u64, store: u64) -> i32 {
+    call(context, |_| handles::free::<Store>(store))
+}
+
+/// Starts a job that enrolls a chip as `id`. `source` is a device, which is locked once its record
+/// is on disk, or a CRP set of raw counts. The options are those of `puflab enroll`.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_enroll_start(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    source: u64,
+    options: *const c_char,
+    job: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        let (job, store) = (output(job, "job")?, handles::get::<Store>(store)?);
+        let (id, source) = (text(id, "id")?.to_owned(), SourceHandle::get(source)?);
+        let options = optional_text(options, "options")?.to_owned();
+        *job = job::start(move |progress| {
+            let enrolled = source.with(|source| store.enroll(&id, source, &options, progress))?;
+            Ok((Report::new(&enrolled)?, None))
+        })?;
+        Ok(())
+    })
+}
+
+/// Locks a chip that was enrolled from measurements, after checking that it is that chip.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_lock(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    device: u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        let (store, id) = (handles::get::<Store>(store)?, text(id, "id")?);
+        with_device(device, |device| store.lock(id, chip_of(device)?))
+    })
+}
+
+/// Gives the secret bytes with which a tester, or `puflab_chip_lock`, locks the chip. `capacity`
+/// must be at least `PUFLAB_MESSAGE_CAPACITY`.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_lock_settings(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    settings: *mut u8,
+    capacity: u64,
+    needed: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        Buffer(settings, capacity, needed)
+            .take(super::chip::PUFLAB_MESSAGE_CAPACITY, "settings")?;
+        let bytes = handles::get::<Store>(store)?.issue_lock(text(id, "id")?)?;
+        Buffer(settings, capacity, needed).fill(&bytes, "settings")
+    })
+}
+
+/// Takes a chip's hello, charges its budget, and gives the request to send it. Keep `attempt` for
+/// the finishing call. An open chip needs no hello, and its request may be longer than
+/// `PUFLAB_MESSAGE_CAPACITY`.
+///
+/// On `PUFLAB_ERROR_REFUSED` the error's text starts with a reason, such as `budget-spent:`.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_begin(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    hello: *const u8,
+    hello_length: u64,
+    request: *mut u8,
+    capacity: u64,
+    needed: *mut u64,
+    attempt: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        let (attempt, hello) = (output(attempt, "attempt")?, slice(hello, hello_length, "hello")?);
+        let buffer = || Buffer(request, capacity, needed);
+        let fits = |length: usize| buffer().take(length as u64, "request").map(drop);
+        let begun = handles::get::<Store>(store)?.begin_if(text(id, "id")?, hello, fits)?;
+        let begun = begun.map_err(Denial::into_error)?;
+        *attempt = begun.attempt;
+        buffer().fill(&begun.message, "request")
+    })
+}
+
+/// Judges the chip's reply, and uses the request up. Returns 0 only if the chip is accepted, and
+/// `PUFLAB_ERROR_REFUSED` if it is not. In both cases `report`, unless null, gets a verdict to free.
+/// Its scores depend on the model, so they must not reach the other side.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_finish(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    attempt: u64,
+    reply: *const u8,
+    reply_length: u64,
+    report: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        put(report, 0);
+        let (id, reply) = (text(id, "id")?, slice(reply, reply_length, "reply")?);
+        conclude(&handles::get::<Store>(store)?.finish(id, attempt, reply)?, report)
+    })
+}
+
+/// Runs one whole authentication of a device, and ends as `puflab_store_finish` does.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_authenticate(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    device: u64,
+    report: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        put(report, 0);
+        let (store, id) = (handles::get::<Store>(store)?, text(id, "id")?);
+        conclude(&with_device(device, |device| store.authenticate(id, chip_of(device)?))?, report)
+    })
+}
+
+/// Revokes a chip for good.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_revoke(context: u64, store: u64, id: *const c_char) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| handles::get::<Store>(store)?.revoke(unsafe { text(id, "id") }?))
+}
+
+/// Reports the `chips`, each with its profile, counts and budget: all, or with an `id` just one.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_list(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    report: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        let (report, id) = (output(report, "report")?, optional_text(id, "id")?);
+        let chips = handles::get::<Store>(store)?.list(Some(id).filter(|id| !id.is_empty()))?;
+        *report = handles::insert(Report(json!({"chips": chips})));
+        Ok(())
+    })
+}
+
+/// Reports the `last` so many `events` of the audit log, oldest first: all chips', or with an `id`
+/// just one's.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_log(
+    context: u64,
+    store: u64,
+    id: *const c_char,
+    last: u64,
+    report: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        let (report, id) = (output(report, "report")?, optional_text(id, "id")?);
+        let events = handles::get::<Store>(store)?
+            .log(Some(id).filter(|id| !id.is_empty()), last as usize)?;
+        *report = handles::insert(Report(json!({"events": events})));
+        Ok(())
+    })
+}
+
+/// Writes every chip, secrets included, to a new owner-only file. `chips` may be null.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_export(
+    context: u64,
+    store: u64,
+    file: *const c_char,
+    chips: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        put(chips, handles::get::<Store>(store)?.export(path(file)?)? as u64);
+        Ok(())
+    })
+}
+
+/// Merges an export, whole or not at all. The option `replace=true` takes the file's enrollment
+/// where an id has another one here. `chips` may be null.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_store_import(
+    context: u64,
+    store: u64,
+    file: *const c_char,
+    options: *const c_char,
+    chips: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        put(
+            chips,
+            handles::get::<Store>(store)?.import(path(file)?, flag(options, "replace")?)? as u64,
+        );
+        Ok(())
+    })
+}
