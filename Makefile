@@ -7,7 +7,7 @@ RUNTIME := $(OUT)/onnxruntime-notices.txt
 VENV := target/venv
 BENCH_VENV := target/bench-venv
 
-.PHONY: all demo test lint headers bench clean
+.PHONY: all demo test lint headers budgets budget-check bench clean
 
 all: $(RUNTIME)
 	cargo build --release --locked
@@ -40,6 +40,14 @@ lint: $(VENV)/ready
 
 headers:
 	PUFLAB_WRITE_HEADERS=1 cargo test --release --test headers is_current
+
+# Run this whenever an attack gets stronger. The next build uses the new table.
+budgets: all
+	cargo run --release --locked --example budgets table core/src/auth/budgets.json
+
+budget-check: all
+	cargo run --release --locked --example budgets overhear attempts=1,time_limit=120 \
+		nmq:q=2,fold=13,inverted=false mope:features=plain
 
 bench: all $(BENCH_VENV)/ready
 	$(BENCH_VENV)/bin/python core/peers/bench.py

@@ -43,11 +43,13 @@ static int authenticate(uint64_t store, const char *id, uint64_t chip) {
     uint64_t attempt = 0;
 
     ask(chip, &start, &hello);
-    int32_t status = puflab_store_begin(context, store, id, hello.bytes, hello.length, request.bytes,
-                                        sizeof request.bytes, &request.length, &attempt);
+    int32_t status =
+        puflab_store_begin(context, store, id, hello.bytes, hello.length, request.bytes,
+                           sizeof request.bytes, &request.length, &attempt);
     if (status == 0) {
         ask(chip, &request, &answer);
-        status = puflab_store_finish(context, store, id, attempt, answer.bytes, answer.length, NULL);
+        status =
+            puflab_store_finish(context, store, id, attempt, answer.bytes, answer.length, NULL);
     }
     if (status != PUFLAB_ERROR_REFUSED) {
         check(status);

@@ -23,6 +23,16 @@
 
 #include <stdint.h>
 
+/**
+ * Room for any message to or from a locked chip, and for any lock settings.
+ */
+#define PUFLAB_MESSAGE_CAPACITY 1056
+
+/**
+ * The one-byte message that asks a chip for its hello.
+ */
+#define PUFLAB_MESSAGE_START 1
+
 #define PUFLAB_OK 0
 
 /**
@@ -94,6 +104,56 @@ int32_t puflab_attack_start(uint64_t context,
                             const char *model,
                             const char *options,
                             uint64_t *job);
+
+/**
+ * Sizes a protocol, and reports its error rates and budget. The options are those of
+ * `puflab plan`, such as `snr=300,q=4,fold=6`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_protocol_plan(uint64_t context, const char *options, uint64_t *report);
+
+/**
+ * Writes, as CSV, the challenges that a tester must measure to enroll a loop of this length.
+ *
+ * Threads: any.
+ */
+int32_t puflab_protocol_write_challenges(uint64_t context, uint64_t elements, const char *file);
+
+/**
+ * Reports a chip's `elements`, its `lock` (`open`, `unlocked` or `locked`), and its `q` and `fold`
+ * if it has them.
+ *
+ * Threads: any.
+ */
+int32_t puflab_chip_status(uint64_t context, uint64_t device, uint64_t *report);
+
+/**
+ * Locks a chip for good, with the bytes from `puflab_record_lock_settings` or
+ * `puflab_store_lock_settings`. A locked chip whose record is lost is of no use.
+ *
+ * Threads: any.
+ */
+int32_t puflab_chip_lock(uint64_t context,
+                         uint64_t device,
+                         const uint8_t *settings,
+                         uint64_t settings_length);
+
+/**
+ * Gives the chip a message and takes its reply: a hello for `PUFLAB_MESSAGE_START`, an answer for
+ * the verifier's request, or a refusal, which the verifier should be given too.
+ *
+ * A chip cannot say a thing twice, so `capacity` must be at least `PUFLAB_MESSAGE_CAPACITY`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_chip_exchange(uint64_t context,
+                             uint64_t device,
+                             const uint8_t *message,
+                             uint64_t message_length,
+                             uint8_t *reply,
+                             uint64_t capacity,
+                             uint64_t *needed);
 
 /**
  * Gives the library's version. Any of the three may be null.
@@ -562,6 +622,102 @@ int32_t puflab_report_write_html(uint64_t context,
 int32_t puflab_plan_write_html(uint64_t context, const char *options, const char *path);
 
 /**
+ * Starts a job that enrolls a chip and leaves it unlocked. `source` is a device, or a CRP set of
+ * raw counts. The options are those of `puflab enroll`. The job's result is an enrollment.
+ *
+ * When a chip is enrolled again, pass its `earlier` record, so that its counts carry over.
+ * Otherwise pass null and 0.
+ *
+ * Threads: any.
+ */
+int32_t puflab_enrollment_start(uint64_t context,
+                                uint64_t source,
+                                const char *options,
+                                const uint8_t *earlier,
+                                uint64_t earlier_length,
+                                uint64_t *job);
+
+/**
+ * Gives an enrollment's record: secret, opaque bytes that keep their length for life.
+ *
+ * The `puflab_record_` functions change a record in place. Give one record to one call at a time,
+ * and save it durably after each call, even a refused one, before you send a message or act on a
+ * verdict. An older copy would accept an answer twice and spend the budget again.
+ *
+ * Threads: any.
+ */
+int32_t puflab_enrollment_record(uint64_t context,
+                                 uint64_t enrollment,
+                                 uint8_t *record,
+                                 uint64_t capacity,
+                                 uint64_t *needed);
+
+/**
+ * Frees an enrollment.
+ *
+ * Threads: any.
+ */
+int32_t puflab_enrollment_free(uint64_t context, uint64_t enrollment);
+
+/**
+ * Gives the secret bytes for `puflab_chip_lock`. Save the record before you lock the chip.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_lock_settings(uint64_t context,
+                                    uint8_t *record,
+                                    uint64_t record_length,
+                                    uint8_t *settings,
+                                    uint64_t capacity,
+                                    uint64_t *needed);
+
+/**
+ * As `puflab_store_begin`. A record remembers only its last eight nonces; a database that keeps
+ * them all (bytes 1 to 12 of a hello) also stops older hellos from being replayed to spend budget.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_begin(uint64_t context,
+                            uint8_t *record,
+                            uint64_t record_length,
+                            const uint8_t *hello,
+                            uint64_t hello_length,
+                            uint8_t *request,
+                            uint64_t capacity,
+                            uint64_t *needed,
+                            uint64_t *attempt);
+
+/**
+ * As `puflab_store_finish`.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_finish(uint64_t context,
+                             uint8_t *record,
+                             uint64_t record_length,
+                             uint64_t attempt,
+                             const uint8_t *reply,
+                             uint64_t reply_length,
+                             uint64_t *report);
+
+/**
+ * Revokes a record for good.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_revoke(uint64_t context, uint8_t *record, uint64_t record_length);
+
+/**
+ * Reports a record's profile, counts and budget, and nothing secret.
+ *
+ * Threads: any.
+ */
+int32_t puflab_record_describe(uint64_t context,
+                               const uint8_t *record,
+                               uint64_t record_length,
+                               uint64_t *report);
+
+/**
  * Gives the number at `key`, a path such as `targets/0/accuracy`. True is 1, false is 0, null is
  * NaN, and a list gives its length.
  *
@@ -588,6 +744,147 @@ int32_t puflab_report_text(uint64_t context,
  * Threads: any.
  */
 int32_t puflab_report_free(uint64_t context, uint64_t report);
+
+/**
+ * Opens a store. With the option `create=true`, makes one if there is none.
+ *
+ * Threads: any. Threads that share a handle share their disk writes, which is much the fastest.
+ * Any number of processes may open one store, each after any `fork`.
+ */
+int32_t puflab_store_open(uint64_t context,
+                          const char *location,
+                          const char *options,
+                          uint64_t *store);
+
+/**
+ * Closes a store.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_free(uint64_t context, uint64_t store);
+
+/**
+ * Starts a job that enrolls a chip as `id`. `source` is a device, which is locked once its record
+ * is on disk, or a CRP set of raw counts. The options are those of `puflab enroll`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_enroll_start(uint64_t context,
+                                  uint64_t store,
+                                  const char *id,
+                                  uint64_t source,
+                                  const char *options,
+                                  uint64_t *job);
+
+/**
+ * Locks a chip that was enrolled from measurements, after checking that it is that chip.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_lock(uint64_t context, uint64_t store, const char *id, uint64_t device);
+
+/**
+ * Gives the secret bytes with which a tester, or `puflab_chip_lock`, locks the chip. `capacity`
+ * must be at least `PUFLAB_MESSAGE_CAPACITY`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_lock_settings(uint64_t context,
+                                   uint64_t store,
+                                   const char *id,
+                                   uint8_t *settings,
+                                   uint64_t capacity,
+                                   uint64_t *needed);
+
+/**
+ * Takes a chip's hello, charges its budget, and gives the request to send it. Keep `attempt` for
+ * the finishing call. An open chip needs no hello, and its request may be longer than
+ * `PUFLAB_MESSAGE_CAPACITY`.
+ *
+ * On `PUFLAB_ERROR_REFUSED` the error's text starts with a reason, such as `budget-spent:`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_begin(uint64_t context,
+                           uint64_t store,
+                           const char *id,
+                           const uint8_t *hello,
+                           uint64_t hello_length,
+                           uint8_t *request,
+                           uint64_t capacity,
+                           uint64_t *needed,
+                           uint64_t *attempt);
+
+/**
+ * Judges the chip's reply, and uses the request up. Returns 0 only if the chip is accepted, and
+ * `PUFLAB_ERROR_REFUSED` if it is not. In both cases `report`, unless null, gets a verdict to free.
+ * Its scores depend on the model, so they must not reach the other side.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_finish(uint64_t context,
+                            uint64_t store,
+                            const char *id,
+                            uint64_t attempt,
+                            const uint8_t *reply,
+                            uint64_t reply_length,
+                            uint64_t *report);
+
+/**
+ * Runs one whole authentication of a device, and ends as `puflab_store_finish` does.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_authenticate(uint64_t context,
+                                  uint64_t store,
+                                  const char *id,
+                                  uint64_t device,
+                                  uint64_t *report);
+
+/**
+ * Revokes a chip for good.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_revoke(uint64_t context, uint64_t store, const char *id);
+
+/**
+ * Reports the `chips`, each with its profile, counts and budget: all, or with an `id` just one.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_list(uint64_t context, uint64_t store, const char *id, uint64_t *report);
+
+/**
+ * Reports the `last` so many `events` of the audit log, oldest first: all chips', or with an `id`
+ * just one's.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_log(uint64_t context,
+                         uint64_t store,
+                         const char *id,
+                         uint64_t last,
+                         uint64_t *report);
+
+/**
+ * Writes every chip, secrets included, to a new owner-only file. `chips` may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_export(uint64_t context, uint64_t store, const char *file, uint64_t *chips);
+
+/**
+ * Merges an export, whole or not at all. The option `replace=true` takes the file's enrollment
+ * where an id has another one here. `chips` may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_import(uint64_t context,
+                            uint64_t store,
+                            const char *file,
+                            const char *options,
+                            uint64_t *chips);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -11,21 +11,25 @@ use puflab::device::loop_chip::LoopChip;
 use puflab::sim::loop_puf::{self, LoopPuf};
 use puflab::{Lab, Options, Progress, Result, attack, enroll, error};
 use puflab_base::quantize::{Profile, Quantizer};
+use rayon::prelude::*;
 
 const CHIPS: u64 = 8;
 /// The CRP counts that are tried are this factor apart.
 const STEP: f64 = 1.189_207_115;
-const TRIES: usize = 1000;
+/// A clone succeeds if it passes the verifier once in this many tries.
+const TABLE_TRIES: usize = 100;
+const CHECK_TRIES: usize = 1000;
+const FEWEST_CRPS: f64 = 100.0;
 const TEST_CRPS: usize = 1000;
 
 /// Lengths and Qs, with the folds at which an attack is within reach.
 const MEASURED: &[(usize, usize, &[usize])] = &[
-    (32, 2, &[1, 2, 4, 6, 8, 10]),
+    (32, 2, &[1, 2, 4, 6, 8]),
     (32, 4, &[1, 2]),
     (32, 8, &[1]),
     (32, 16, &[1]),
     (64, 2, &[1, 2, 3, 4, 5, 6, 7, 8]),
-    (64, 4, &[1, 2, 3, 4]),
+    (64, 4, &[1, 2, 3]),
     (64, 8, &[1, 2]),
     (64, 16, &[1]),
     (64, 32, &[1]),
@@ -33,9 +37,9 @@ const MEASURED: &[(usize, usize, &[usize])] = &[
 ];
 /// Lengths and Qs, with the folds that the law is carried to.
 const EXTRAPOLATED: &[(usize, usize, &[usize])] = &[
-    (32, 2, &[12, 13, 14, 16]),
+    (32, 2, &[10, 12, 13, 14, 16]),
     (64, 2, &[9, 10, 11, 12, 13, 14, 15, 16]),
-    (64, 4, &[5, 6, 7, 8]),
+    (64, 4, &[4, 5, 6, 7, 8]),
     (128, 2, &[8, 9, 10, 11, 12, 13, 14]),
     (128, 4, &[4, 5, 6]),
 ];
@@ -69,12 +73,19 @@ impl Victim {
     }
 
     /// How often the clone that `model` learns from `crps` overheard bits passes the verifier.
-    fn passes(&self, model: &str, crps: usize, limits: &str, lab: &Lab) -> Result<usize> {
+    fn passes(
+        &self,
+        model: &str,
+        crps: usize,
+        limits: &str,
+        tries: usize,
+        lab: &Lab,
+    ) -> Result<usize> {
         let mut silicon = LoopPuf::new(&Options::parse(&self.device, loop_puf::OPTIONS)?)?;
         let heard = self.verifier.overhear(&mut silicon, crps + TEST_CRPS, self.seed)?;
         let options = format!("seed={},test_crps={TEST_CRPS},{limits}", self.seed);
         let (mut clone, _) = attack::attack(&[&heard], model, &options, lab, &Progress::default())?;
-        self.verifier.impersonations(TRIES, self.seed, |challenges, bits| {
+        self.verifier.impersonations(tries, self.seed, |challenges, bits| {
             let mut chances = vec![0.0; bits.len()];
             clone.probabilities(challenges, &mut chances)?;
             bits.iter_mut().zip(chances).for_each(|(bit, chance)| *bit = u8::from(chance > 0.5));
@@ -84,7 +95,7 @@ impl Victim {
 
     fn falls(&self, crps: f64, lab: &Lab) -> Result<bool> {
         for model in attacks(self.verifier.lock_settings().profile()) {
-            if self.passes(&model, crps as usize, "time_limit=1e6", lab)? > 0 {
+            if self.passes(&model, crps as usize, "time_limit=1e6", TABLE_TRIES, lab)? > 0 {
                 return Ok(true);
             }
         }
@@ -112,8 +123,6 @@ fn first_success(elements: usize, profile: Profile, lab: &Lab) -> Result<u64> {
     }
 }
 
-const FEWEST_CRPS: f64 = 100.0;
-
 fn each(list: &[(usize, usize, &[usize])]) -> impl Iterator<Item = (usize, Profile)> {
     list.iter().flat_map(|&(n, q, folds)| folds.iter().map(move |&fold| (n, Profile { q, fold })))
 }
@@ -123,10 +132,17 @@ fn table(path: &str, lab: &Lab) -> Result<()> {
         serde_json::json!(BudgetRow { elements, q, fold, first_success_crps, basis }).to_string()
     };
     let (mut rows, mut large) = (Vec::new(), Vec::new());
-    for (elements, profile) in each(MEASURED) {
+    let measure = |(elements, profile): (usize, Profile)| {
         let crps = first_success(elements, profile, lab)?;
         let ratio = crps as f64 / profile.spectral_threshold(elements);
         println!("n={elements},{profile}: first cloned from {crps} CRPs, {ratio:.2} of the law");
+        Ok((elements, profile, crps, ratio))
+    };
+    let profiles: Vec<_> = each(MEASURED).collect();
+    let measured = lab.threads.install(|| {
+        profiles.into_par_iter().with_max_len(1).map(measure).collect::<Result<Vec<_>>>()
+    });
+    for (elements, profile, crps, ratio) in measured?? {
         rows.push(row(elements, profile, crps, Basis::Measured));
         large.extend((profile.fold >= LARGE_FOLD).then_some((elements, ratio)));
     }
@@ -147,8 +163,8 @@ fn overhear(limits: &str, models: &[String], lab: &Lab) -> Result<()> {
     let row = BudgetTable::bundled().find(64, Profile::DEFAULT).expect("the default is tabulated");
     let (victim, crps) = (Victim::new(64, Profile::DEFAULT, 1)?, row.budget_bits() as usize);
     for model in models {
-        let passes = victim.passes(model, crps, limits, lab)?;
-        println!("{model}, after {crps} bits: {passes} of {TRIES} tries pass");
+        let passes = victim.passes(model, crps, limits, CHECK_TRIES, lab)?;
+        println!("{model}, after {crps} bits: {passes} of {CHECK_TRIES} tries pass");
         puflab::ensure!(passes == 0, Refused, "the budget is too high");
     }
     Ok(())

@@ -1,4 +1,5 @@
 use crate::flags::declared_flags;
+use crate::report::ReportFlag;
 use crate::session::Session;
 use puflab::Result;
 use puflab::auth::{self, Basis, Plan, TestRates};
@@ -13,10 +14,13 @@ declared_flags!(PlanFlags, auth::PLAN_OPTIONS);
 pub struct Arguments {
     #[command(flatten)]
     options: PlanFlags,
+    #[command(flatten)]
+    page: ReportFlag,
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
     let plan = auth::plan(&arguments.options.0)?;
+    arguments.page.open()?.write(|| puflab::report::Page::of_plan(&arguments.options.0))?;
     session.show(&plan, || describe(&plan))
 }
 

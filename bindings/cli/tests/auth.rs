@@ -1,4 +1,4 @@
-//! `plan`, `enroll`, `auth` and `store`, as a script would run them.
+//! `plan`, `enroll`, `auth`, `store` and the NMQ attack, as a script would run them.
 
 use serde_json::Value;
 use std::process::Command;
@@ -28,12 +28,16 @@ fn a_chips_whole_life() {
     let (shell, chip) = (Shell::new(), "loop:seed=7,state=chip.json --store a.db --id door");
     shell.json(&format!("auth {chip}"), 3);
     let enrolled = shell.json(&format!("enroll {chip}"), 0);
-    let (planned, budget) =
-        (shell.json("plan --snr 300", 0), enrolled["budget_authentications"].as_u64().unwrap());
+    let (planned, budget) = (
+        shell.json("plan --snr 300 --report plan.html", 0),
+        enrolled["budget_authentications"].as_u64().unwrap(),
+    );
     assert_eq!((&enrolled["q"], &enrolled["fold"]), (&planned["q"], &planned["fold"]));
     assert!(
         (enrolled["bits"].as_f64().unwrap() / planned["bits"].as_f64().unwrap() - 1.0).abs() < 0.1
     );
+
+    assert!(shell.0.path().join("plan.html").exists());
 
     let verdict = shell.json(&format!("auth {chip}"), 0);
     assert!(verdict["log_likelihood_ratio"].as_f64() > verdict["threshold"].as_f64());
@@ -92,4 +96,38 @@ fn a_testers_file_in_any_format() {
         state["lock"],
         settings.iter().map(|byte| format!("{byte:02x}")).collect::<String>()
     );
+}
+
+/// The clone's accuracy through ONNX Runtime, against the same chip with no noise.
+fn clone_accuracy(shell: &Shell, chip: &str, crps: usize, seed: u64) -> f64 {
+    let (chip, all) = (format!("loop:{chip},seed={seed},noise_seed={seed}"), crps + 1000);
+    shell.json(&format!("capture {chip} --crps {all} --seed {seed} -o heard.crp"), 0);
+    let report = shell.json("attack heard.crp --model nmq --test-crps 1000 -o clone.onnx", 0);
+    assert_eq!(report["targets"][0]["train_crps"], crps);
+    shell.json(&format!("capture {chip},snr=1e9 --crps 2000 --seed 99 -o truth.crp"), 0);
+    shell.json("predict clone.onnx truth.crp", 0)["targets"][0]["accuracy"].as_f64().unwrap()
+}
+
+#[test]
+fn plain_nmq_is_cloned_with_q_unknown() {
+    let shell = Shell::new();
+    for (chip, crps) in [("q=16", 3000), ("q=32", 8000)] {
+        let accuracies: Vec<_> =
+            (1..=10).map(|seed| clone_accuracy(&shell, chip, crps, seed)).collect();
+        // The real chip scores only 79% and 63%.
+        assert!(
+            accuracies.iter().filter(|&&accuracy| accuracy > 0.8).count() >= 9,
+            "{accuracies:?}"
+        );
+    }
+}
+
+#[test]
+fn folded_nmq_is_cloned_with_q_and_fold_unknown() {
+    let shell = Shell::new();
+    for (chip, crps) in
+        [("q=2,fold=3", 3000), ("q=2,fold=4", 8000), ("q=4,fold=2", 4000), ("n=32,fold=6", 30_000)]
+    {
+        assert!(clone_accuracy(&shell, chip, crps, 1) > 0.9, "{chip}");
+    }
 }

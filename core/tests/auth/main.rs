@@ -3,6 +3,7 @@
 // With --nocapture the tests print the figures that the docs quote.
 #![allow(clippy::print_stdout)]
 
+mod c_api;
 mod crashes;
 mod enrollment;
 mod impostors;

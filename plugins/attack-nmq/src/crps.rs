@@ -1,0 +1,96 @@
+//! Folded CRPs, as the parts that the loop measured.
+
+use puflab_sdk::Result;
+use puflab_sdk::attack::Samples;
+use puflab_sdk::quantize::unfold;
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub struct Crps<'a> {
+    pub elements: usize,
+    pub fold: usize,
+    words: Cow<'a, [u64]>,
+    responses: &'a [f32],
+    /// −1 if the responses are the opposite of the quantizer's.
+    polarity: f32,
+}
+
+impl<'a> Crps<'a> {
+    pub fn new(samples: Samples<'a>, fold: usize, inverted: bool) -> Result<Self> {
+        Ok(Self {
+            elements: samples.challenges.bits() / fold,
+            fold,
+            words: unfold(samples.challenges, fold)?,
+            responses: samples.responses,
+            polarity: if inverted { -1.0 } else { 1.0 },
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.responses.len()
+    }
+
+    /// Words per part.
+    pub fn stride(&self) -> usize {
+        self.elements.div_ceil(64)
+    }
+
+    #[inline(always)]
+    pub fn parts(&self, range: Range<usize>) -> &[u64] {
+        let words = self.stride() * self.fold;
+        &self.words[range.start * words..range.end * words]
+    }
+
+    /// +1 for response 0 and −1 for response 1.
+    #[inline(always)]
+    pub fn sign(&self, index: usize) -> f32 {
+        self.polarity * (1.0 - 2.0 * self.responses[index])
+    }
+}
+
+/// Sums of amount × challenge, for challenges read as ±1. Amounts are filed under each byte's
+/// value, which takes one addition for eight bits.
+#[derive(Clone)]
+pub struct ByteSums {
+    elements: usize,
+    width: usize,
+    sums: Vec<f32>,
+}
+
+impl ByteSums {
+    /// Each amount is a vector of `width` numbers.
+    pub fn new(elements: usize, width: usize) -> Self {
+        Self { elements, width, sums: vec![0.0; elements.div_ceil(64) * 8 * 256 * width] }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, challenge: &[u64], amount: &[f32]) {
+        let width = amount.len();
+        for (word, tables) in challenge.iter().zip(self.sums.chunks_exact_mut(8 * 256 * width)) {
+            for (byte, value) in word.to_le_bytes().into_iter().enumerate() {
+                let sums = &mut tables[(256 * byte + usize::from(value)) * width..][..width];
+                sums.iter_mut().zip(amount).for_each(|(sum, amount)| *sum += amount);
+            }
+        }
+    }
+
+    /// Adds the sums to `totals`, a row of `width` for each element, and starts afresh.
+    pub fn drain_into(&mut self, totals: &mut [f64]) {
+        let width = self.width;
+        for (byte, table) in self.sums.chunks_exact_mut(256 * width).enumerate() {
+            for bit in (0..8).rev() {
+                let (clear, set) = table[..(2 * width) << bit].split_at_mut(width << bit);
+                if 8 * byte + bit < self.elements {
+                    let row = &mut totals[(8 * byte + bit) * width..][..width];
+                    for (index, total) in row.iter_mut().enumerate() {
+                        let gaps =
+                            (index..clear.len()).step_by(width).map(|at| clear[at] - set[at]);
+                        *total += f64::from(gaps.sum::<f32>());
+                    }
+                }
+                clear.iter_mut().zip(set).for_each(|(clear, set)| *clear += *set);
+            }
+            table.fill(0.0);
+        }
+    }
+}
