@@ -50,8 +50,9 @@ budget-check: all
 		nmq:q=2,fold=13,inverted=false mope:features=plain
 
 bench: all $(BENCH_VENV)/ready
+	cargo build --release --locked --example fma_peak
 	$(BENCH_VENV)/bin/python core/peers/bench.py
-	cargo bench --locked --benches
+	cargo bench --locked --bench '*'
 
 $(VENV)/ready: core/peers/requirements.txt
 $(BENCH_VENV)/ready: core/peers/requirements-bench.txt core/peers/requirements.txt

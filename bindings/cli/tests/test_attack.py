@@ -1,0 +1,146 @@
+"""`capture` and `attack`, as a user runs them."""
+
+import hashlib
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from harness import BUILD, puflab, run
+
+
+def capture(path, device, crps, *more):
+    puflab("capture", device, "--crps", crps, "--seed", 1, "-o", path, *more)
+    return path
+
+
+def save(path, challenges, responses):
+    np.savez(path, challenges=challenges, information=responses.reshape(len(challenges), -1, 1))
+    return path
+
+
+def signs(rng, shape, ones=0.5):
+    return np.where(rng.random(shape) < ones, -1, 1).astype(np.int8)
+
+
+@pytest.mark.parametrize(
+    "features, order",
+    [
+        ("parity", np.arange(64)),
+        ("parity-reversed", np.arange(64)[::-1]),
+        ("parity-byte-swapped", np.arange(64).reshape(8, 8)[::-1].ravel()),
+        ("parity-bit-swapped", np.arange(64).reshape(8, 8)[:, ::-1].ravel()),
+    ],
+)
+def test_the_stage_order_of_an_xor_puf_is_found(features, order, tmp_path):
+    crps = np.load(capture(tmp_path / "a.npz", "xor:k=3", "40k"))
+    shuffled = save(tmp_path / "b.npz", crps["challenges"][:, order], crps["information"])
+    report = puflab("attack", shuffled, "--model", "mope")
+    assert report["targets"][0]["verdict"] == "broken"
+    # Read from the other end, a k-XOR PUF is a (k+1)-XOR PUF, which may be learnt first.
+    ends = {"parity", "parity-reversed"}
+    assert (report["winner"].split("features=")[1] in ends) == (features in ends)
+
+
+def test_a_biased_coin_is_biased_not_broken(tmp_path):
+    rng = np.random.default_rng(1)
+    coin = save(tmp_path / "coin.npz", signs(rng, (5000, 64)), signs(rng, 5000, ones=0.95))
+    (target,) = puflab("attack", coin, "--attempts", 1)["targets"]
+    assert target["verdict"] == "biased"
+    assert target["baseline"] == pytest.approx(0.95, abs=0.03)
+
+
+def test_memorised_duplicates_earn_nothing(tmp_path):
+    rng = np.random.default_rng(2)
+    rows = rng.integers(1000, size=20_000)
+    copies = save(tmp_path / "copies.npz", signs(rng, (1000, 64))[rows], signs(rng, 1000)[rows])
+    (target,) = puflab("attack", copies, "--attempts", 1)["targets"]
+    assert (target["verdict"], target["train_crps"], target["test_crps"]) == (
+        "not-broken",
+        900,
+        100,
+    )
+    low, high = target["accuracy_interval"]
+    assert low < 0.5 < high
+
+
+def test_a_seed_repeats_the_clone_at_any_thread_count(tmp_path):
+    crps = capture(tmp_path / "a.crp", "xor:k=2", "30k")
+    for threads in (1, 3):
+        puflab(
+            "attack", crps, "--seed", 5, "--threads", threads, "-o", tmp_path / f"{threads}.onnx"
+        )
+    assert (tmp_path / "1.onnx").read_bytes() == (tmp_path / "3.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("simd, threads", [(None, 1), (None, 3), ("portable", 2)])
+def test_a_seed_gives_the_same_chip_everywhere_and_in_every_release(simd, threads, tmp_path):
+    environment = os.environ | ({"PUFLAB_SIMD": simd} if simd else {})
+    digest = hashlib.sha256()
+    for kind in ["xor", "ff:k=2,loops=2", "ipuf:down=3", "lightweight", "permutation", "bistable"]:
+        device = kind + ("," if ":" in kind else ":") + "seed=3,noise=0.05,noise_seed=4"
+        options = ["--crps", "70k", "--seed", 5, "--threads", threads, "-o", tmp_path / "a.npz"]
+        puflab("capture", device, *options, env=environment)
+        digest.update(np.load(tmp_path / "a.npz")["information"].astype(np.int8).tobytes())
+    assert digest.hexdigest()[:16] == "181e7808a11e5ac0"
+
+
+def test_noise_and_challenges_are_fresh_unless_seeded(tmp_path):
+    first, second = (
+        np.load(capture(tmp_path / n, "xor:noise=0.1", 999)) for n in ("a.npz", "b.npz")
+    )
+    assert np.array_equal(first["challenges"], second["challenges"])
+    assert not np.array_equal(first["information"], second["information"])
+    seeds = {puflab("capture", "xor", "--crps", 1, "-o", tmp_path / "c.csv")["seed"] for _ in "ab"}
+    assert len(seeds) == 2
+
+
+def test_given_challenges_are_measured(tmp_path):
+    first = capture(tmp_path / "a.csv", "xor:seed=2", 300)
+    puflab("capture", "xor:seed=2", "--challenges", first, "-o", tmp_path / "b.csv")
+    assert first.read_text() == (tmp_path / "b.csv").read_text()
+
+
+def test_the_time_limit_ends_an_attack_with_a_report(tmp_path):
+    report = puflab("attack", capture(tmp_path / "a.crp", "xor:k=12", "300k"), "--time-limit", 0.2)
+    assert (report["ending"], report["targets"][0]["verdict"]) == ("time-limit", "not-broken")
+
+
+def test_ctrl_c_leaves_no_half_written_file(tmp_path):
+    crps = capture(tmp_path / "a.crp", "xor:k=12", "300k")
+    process = subprocess.Popen([BUILD / "puflab", "attack", crps, "-o", tmp_path / "m.onnx"])
+    while len(list(tmp_path.iterdir())) == 1 and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(timeout=30) == 130
+    assert list(tmp_path.iterdir()) == [crps]
+
+
+@pytest.mark.parametrize(
+    "command, reason",
+    [
+        ("capture xro --crps 9 -o b.csv", "unknown device kind 'xro'; known kinds: arbiter, xor"),
+        ("capture xor:kk=2 --crps 9 -o b.csv", "unknown option 'kk'; known options: k, n, seed"),
+        ("capture xor:n=1025 --crps 9 -o b.csv", "n=1025: must be from 1 to 1024"),
+        ("capture ff:loops=50-20 --crps 9 -o b.csv", "loop 50-20"),
+        ("capture xor -o b.csv", "say how many CRPs"),
+        ("capture xor:n=32 --challenges a.crp -o b.csv", "have 64 bits; the device takes 32"),
+        ("attack a.crp --model mop", "unknown attack 'mop'"),
+        ("attack a.crp --model mope:expert=2", "unknown option 'expert'"),
+        ("attack a.crp --model mope:experts=0", "must be from 1 to 64"),
+        ("attack a.crp -o a.crp", "ends in .onnx"),
+        ("attack a.crp -o nowhere/m.onnx", "nowhere/m.onnx"),
+        ("attack cut.crp", "cut.crp"),
+        ("attack missing.crp", "missing.crp"),
+    ],
+)
+def test_mistakes_are_named_and_change_nothing(command, reason, tmp_path):
+    whole = capture(tmp_path / "a.crp", "xor", 500).read_bytes()
+    (tmp_path / "cut.crp").write_bytes(whole[:-100])
+    done = run(*command.split(), cwd=tmp_path)
+    assert done.returncode == 2
+    assert reason in done.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.crp", "cut.crp"]
+    assert (tmp_path / "a.crp").read_bytes() == whole

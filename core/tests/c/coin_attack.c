@@ -1,0 +1,72 @@
+/* The smallest attack plugin, which always guesses 1. Each -D flag breaks it in one way. */
+#include <puflab_plugin.h>
+#include <stddef.h>
+#include <string.h>
+
+static int32_t variants(const PuflabTrainingData *data, const char *options, int32_t automatic,
+                        const PuflabSink *lines, const PuflabSink *error) {
+    (void)data, (void)options, (void)error;
+    lines->write(lines->state, (const uint8_t *)"1 \n", automatic ? 0 : 3);
+    return PUFLAB_OK;
+}
+
+static int32_t create(const PuflabTrainingData *data, const char *options, uint64_t seed,
+                      uint64_t attempt, void **run, const PuflabSink *error) {
+    (void)data, (void)options, (void)seed, (void)attempt, (void)error;
+    *run = NULL;
+    return PUFLAB_OK;
+}
+
+static int32_t step(void *run, uint64_t work, const PuflabThreads *threads, PuflabStep *report,
+                    const PuflabSink *error) {
+    (void)run, (void)work, (void)threads, (void)error;
+    report->state = PUFLAB_RUN_FINISHED;
+#ifdef FAILS
+    error->write(error->state, (const uint8_t *)"out of coins", 12);
+    return PUFLAB_ERROR_INTERNAL;
+#else
+    return PUFLAB_OK;
+#endif
+}
+
+static int32_t predict(void *run, const uint64_t *challenges, uint64_t count, float *probabilities,
+                       const PuflabSink *error) {
+    (void)run, (void)challenges, (void)error;
+    for (uint64_t index = 0; index < count; index++) {
+        probabilities[index] = 1;
+    }
+    return PUFLAB_OK;
+}
+
+static int32_t export_onnx(void *run, const PuflabSink *onnx, const PuflabSink *error) {
+    (void)run, (void)onnx, (void)error;
+    return PUFLAB_OK;
+}
+
+static void destroy(void *run) { (void)run; }
+
+static PuflabAttack attack = {
+    {"coin", "always guesses 1", NULL, 0}, variants, create, step, predict, export_onnx, destroy};
+
+static const void *find_table(const char *name) {
+    static const PuflabAttackTable table = {&attack, 1};
+#ifdef NULL_FUNCTION
+    attack.step = NULL;
+#endif
+#ifdef NO_TABLE
+    name = "";
+#endif
+    return strcmp(name, "puflab.attack/1") == 0 ? &table : NULL;
+}
+
+#ifndef ABI
+#define ABI PUFLAB_PLUGIN_ABI
+#endif
+#ifdef NO_ENTRY
+#define puflab_plugin_entry misspelt_entry
+#endif
+
+const PuflabPlugin *puflab_plugin_entry(void) {
+    static const PuflabPlugin plugin = {ABI, find_table};
+    return &plugin;
+}
