@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 /// The most neighbours that are looked up in a file.
-const MAX_LOOKUPS: usize = 1 << 22;
+const MAX_LOOKUPS: usize = 1 << 21;
 const LEAST_PAIRS: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

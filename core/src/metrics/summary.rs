@@ -3,9 +3,10 @@
 use super::{Column, Comparison, Estimate, Inspection, Quality};
 use crate::crp::file::printable;
 use std::fmt::{self, Display};
+use std::iter::once;
 
-/// The terminal shows this many response columns of a file; JSON has them all.
-const SHOWN_COLUMNS: usize = 16;
+/// The terminal shows this many response columns; JSON has them all.
+const SHOWN_COLUMNS: usize = 32;
 
 impl Estimate {
     /// Such as `54.72% (54.28 to 55.16)`.
@@ -100,64 +101,83 @@ fn write_figures(formatter: &mut fmt::Formatter<'_>, figures: Vec<(&str, String)
     figures.iter().try_for_each(|(name, text)| write!(formatter, "\n  {name:19} {text}"))
 }
 
-impl Display for Quality {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}", printable(&self.name), self.reading)?;
-        if self.repeated_rows > 0 {
-            write!(
-                formatter,
-                "\n  {} rows repeat an earlier challenge, and count as its repeats",
-                self.repeated_rows
-            )?;
-        }
-        if let [column] = &self.responses[..] {
-            writeln!(formatter)?;
-            return write_figures(formatter, column.figures());
-        }
-        // One line for each column, with the figures that fit.
-        let shown = &self.responses[..self.responses.len().min(SHOWN_COLUMNS)];
-        let wanted = ["uniformity", "reliability", "mean", "spread", "SNR", "avalanche"];
-        let rows: Vec<_> = shown.iter().map(Column::figures).collect();
-        let cell = |row: &[(&str, String)], name: &str| {
+/// One line for each column, with the figures that fit.
+fn write_table(formatter: &mut fmt::Formatter<'_>, columns: &[(String, &Column)]) -> fmt::Result {
+    let shown = &columns[..columns.len().min(SHOWN_COLUMNS)];
+    let rows: Vec<_> = shown.iter().map(|(_, column)| column.figures()).collect();
+    let mut table = vec![
+        once(String::new())
+            .chain(shown.iter().map(|(name, _)| printable(name)))
+            .collect::<Vec<_>>(),
+    ];
+    for name in ["uniformity", "reliability", "mean", "spread", "SNR", "avalanche"] {
+        let cell = |row: &Vec<(&str, String)>| {
             row.iter().find(|figure| figure.0 == name).map(|figure| figure.1.clone())
         };
-        let mut table = vec![
-            [String::new()]
-                .into_iter()
-                .chain(shown.iter().map(|column| column.name.clone()))
-                .collect::<Vec<_>>(),
-        ];
-        for name in
-            wanted.into_iter().filter(|name| rows.iter().any(|row| cell(row, name).is_some()))
-        {
+        if rows.iter().any(|row| cell(row).is_some()) {
             table.push(
-                [name.into()]
-                    .into_iter()
-                    .chain(rows.iter().map(|row| cell(row, name).unwrap_or_default()))
+                once(name.into())
+                    .chain(rows.iter().map(|row| cell(row).unwrap_or_default()))
                     .collect(),
             );
         }
-        writeln!(formatter)?;
-        for line in 0..=shown.len() {
-            let padded = |cells: &Vec<String>| {
-                format!(
-                    "  {:1$}",
-                    cells[line],
-                    cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0)
-                )
+    }
+    for line in 0..=shown.len() {
+        let width =
+            |cells: &[String]| cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+        let cells = table.iter().map(|cells| format!("  {:1$}", cells[line], width(cells)));
+        write!(formatter, "\n{}", cells.collect::<String>().trim_end())?;
+    }
+    match columns.len() - shown.len() {
+        0 => Ok(()),
+        more => write!(formatter, "\n  and {more} more, which --json lists"),
+    }
+}
+
+impl Inspection {
+    /// Every response column, with as much of its file's name and its own as tells it apart.
+    pub fn columns(&self) -> Vec<(String, &Column)> {
+        let mut columns = Vec::new();
+        for Quality { name, responses, .. } in &self.files {
+            columns.extend(responses.iter().map(|column| {
+                match (self.files.len(), responses.len()) {
+                    (_, 1) => (name.clone(), column),
+                    (1, _) => (column.name.clone(), column),
+                    _ => (format!("{name}: {}", column.name), column),
+                }
+            }));
+        }
+        columns
+    }
+
+    /// How each run of files that read alike was read, after their names.
+    pub fn readings(&self) -> impl Iterator<Item = (String, String)> {
+        let alike = |this: &Quality, next: &Quality| {
+            (&this.reading, this.repeated_rows) == (&next.reading, next.repeated_rows)
+        };
+        self.files.chunk_by(alike).map(|files| {
+            let names: Vec<_> = files.iter().map(|file| printable(&file.name)).collect();
+            let repeated = match files[0].repeated_rows {
+                0 => String::new(),
+                rows => {
+                    format!("\n  {rows} rows repeat an earlier challenge, and count as its repeats")
+                }
             };
-            write!(formatter, "\n{}", table.iter().map(padded).collect::<String>().trim_end())?;
-        }
-        match self.responses.len() - shown.len() {
-            0 => Ok(()),
-            more => write!(formatter, "\n  and {more} more columns, which --json lists"),
-        }
+            let each = if files.len() > 1 { "each " } else { "" };
+            (names.join(", "), format!("{each}{}{repeated}", files[0].reading))
+        })
     }
 }
 
 impl Display for Inspection {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.files.iter().try_for_each(|file| write!(formatter, "{file}\n\n"))?;
+        self.readings()
+            .try_for_each(|(names, reading)| writeln!(formatter, "{names}: {reading}"))?;
+        match &self.columns()[..] {
+            [(_, column)] => write_figures(formatter, column.figures())?,
+            columns => write_table(formatter, columns)?,
+        }
+        write!(formatter, "\n\n")?;
         if let Some(chips) = &self.chips {
             let kind = if self.files.len() == 1 { "columns as chips" } else { "chips" };
             write!(

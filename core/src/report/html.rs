@@ -14,7 +14,7 @@ header p{margin:2px 0}small,figcaption{color:#55606e}figcaption{font-size:13px}
 figure{margin:0;break-inside:avoid}figure svg{width:100%;height:auto}a{color:#0072b2}
 table{border-collapse:collapse;font-variant-numeric:tabular-nums}
 th,td{text-align:left;vertical-align:top;padding:3px 24px 3px 0;border-bottom:1px solid #e3e7ec}
-th{font-weight:500;min-width:10em}pre{background:#f3f6f9;padding:12px;white-space:pre-wrap}";
+th{font-weight:500;min-width:10em;max-width:24em}pre{background:#f3f6f9;padding:12px;white-space:pre-wrap}";
 
 pub fn escape(text: &str) -> String {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];

@@ -16,17 +16,7 @@ const MAX_TABLES: usize = 64;
 const MAX_CURVES: usize = 3;
 
 pub fn page(inspection: &Inspection) -> Page {
-    let files = &inspection.files;
-    let mut columns = Vec::new();
-    for file in files {
-        columns.extend(file.responses.iter().map(|column| {
-            match (files.len(), file.responses.len()) {
-                (_, 1) => (file.name.clone(), column),
-                (1, _) => (column.name.clone(), column),
-                _ => (format!("{}: {}", file.name, column.name), column),
-            }
-        }));
-    }
+    let columns = inspection.columns();
     let flips = columns
         .iter()
         .filter_map(|(name, column)| Some((name.as_str(), column.sensitivity.as_ref()?)));
@@ -49,10 +39,9 @@ pub fn page(inspection: &Inspection) -> Page {
             .take(MAX_TABLES)
             .map(|(name, column)| Table::of_figures(name, column.figures())),
     );
-    let read = |file: &crate::metrics::Quality| {
-        vec![file.name.clone(), file.reading.to_string().replace("\n ", ";")]
-    };
-    tables.push(Table { title: "What was read".into(), rows: files.iter().map(read).collect() });
+    let read =
+        inspection.readings().map(|(names, reading)| vec![names, reading.replace("\n ", ";")]);
+    tables.push(Table { title: "What was read".into(), rows: read.collect() });
 
     let flaws = flaws(&columns, chips);
     let mut findings: Vec<_> = flaws.iter().map(|(_, finding)| finding.clone()).collect();

@@ -27,6 +27,7 @@ fn arrays_read_in_any_type_order_and_nesting() {
         ("one-matrix.npy", "", known(1, 1)),
         ("turned.mat", "", known(1, 1)),
         ("two-sheets.xlsx", "member=run 1", known(1, 1)),
+        ("with-notes.xlsx", "", known(1, 1)),
     ] {
         assert_eq!(parse(fixture(name), options).unwrap().0, expected, "{name}");
         assert_eq!(parse(gzipped(&fixture(name)), options).unwrap().0, expected, "{name}.gz");

@@ -97,6 +97,12 @@ fn usual_layouts_read_as_the_clean_set() {
             "",
             "Run 3 of 2024\nBits;64\n\nchallenge;response\n;\n".to_owned() + &text(|row| row.hex()),
         ),
+        (
+            "",
+            (0..64).rev().map(|bit| format!("c{bit},")).collect::<String>()
+                + "r\n"
+                + &text(|row| format!("{},{}", row.bits(["0", "1"], ","), row.response)),
+        ),
         ("skip=1", "200;1\n".to_owned() + &text(|row| row.hex())),
     ];
     for (options, text) in cases {

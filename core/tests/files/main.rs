@@ -4,6 +4,7 @@ mod arrays;
 mod damage;
 mod layouts;
 mod metrics;
+mod pages;
 mod round_trip;
 mod shared_data;
 

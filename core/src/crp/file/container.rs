@@ -113,7 +113,7 @@ pub fn open(path: &Path, settings: &Settings, reading: &mut Reading) -> Result<C
                 let file = file.map_or_else(|| spool(&mut bytes), Ok)?;
                 let (mut archive, names) = open_zip(file, &allowance)?;
                 if names.iter().any(|(_, name)| name == "xl/workbook.xml") {
-                    let (text, name) = sheet::to_text(archive, settings)?;
+                    let (text, name) = sheet::to_text(archive, settings, reading)?;
                     let stream = Stream { bytes: Box::new(Cursor::new(text)), position };
                     (format!("Excel sheet {}", quoted(name)), Content::Text(stream))
                 } else if !names.is_empty() && names.iter().all(|(_, name)| name.ends_with(".npy"))

@@ -104,7 +104,11 @@ impl Settings {
             }
             Some(bits) => crate::bail!(Input, "the rows have {width} bits, but --bits is {bits}"),
             None if part == Part::Challenges => Ok(width),
-            None if width % 8 == 1 && width > 1 => Ok(width - 1),
+            None if width == 1 => crate::bail!(
+                Input,
+                "each row holds one bit, so there is no challenge or no response"
+            ),
+            None if width % 8 == 1 => Ok(width - 1),
             None if width.is_multiple_of(8) && !part.needs_responses() => Ok(width),
             None => crate::bail!(
                 Input,

@@ -2,8 +2,9 @@
 
 use super::container::{Archive, member};
 use super::read_error;
-use super::reading::listed;
+use super::reading::{Reading, listed};
 use super::settings::Settings;
+use super::text::Radix;
 use crate::{Error, Result, bail, ensure, error};
 use calamine::{DataRef, Reader, Xlsx, XlsxError};
 use std::io::{self, Read, Seek, Write};
@@ -15,7 +16,11 @@ const MAX_TEXT_BYTES: usize = 256 << 20;
 const ROUNDED: f64 = 1e15;
 
 /// Also returns the sheet's name.
-pub fn to_text(mut archive: Archive, settings: &Settings) -> Result<(Vec<u8>, String)> {
+pub fn to_text(
+    mut archive: Archive,
+    settings: &Settings,
+    reading: &mut Reading,
+) -> Result<(Vec<u8>, String)> {
     // calamine trusts the sizes in the zip, so they are tried first.
     for index in 0..archive.len() {
         let is_sheet = archive
@@ -32,26 +37,47 @@ pub fn to_text(mut archive: Archive, settings: &Settings) -> Result<(Vec<u8>, St
     }
     let mut workbook = Xlsx::new(archive.into_inner()).map_err(damaged)?;
     let names = workbook.sheet_names();
-    let mut filled = Vec::new();
-    for name in
-        names.iter().filter(|name| settings.member.as_ref().is_none_or(|wanted| wanted == *name))
-    {
-        match workbook.worksheet_cells_reader(name) {
-            Err(XlsxError::NotAWorksheet(_)) => {}
-            cells => filled.extend(
-                cells.and_then(|mut cells| cells.next_cell()).map_err(damaged)?.map(|_| name),
-            ),
-        }
+    let mut found: Vec<_> = names
+        .iter()
+        .filter(|name| settings.member.as_ref().is_none_or(|wanted| wanted == *name))
+        .collect();
+    if found.len() > 1 {
+        found.retain(|name| holds_values(&mut workbook, name));
     }
-    match filled[..] {
-        [name] => Ok((cells_to_text(&mut workbook, name)?, name.clone())),
-        [] if settings.member.is_none() => bail!(Input, "the workbook is empty"),
-        _ => bail!(
+    let [name] = found[..] else {
+        bail!(
             Input,
             "the workbook has the sheets {}; choose one that holds CRPs with --member NAME",
             listed(&names)
-        ),
+        );
+    };
+    if names.len() > 1 {
+        reading.notes.push(format!(
+            "sheets not read: {}",
+            listed(names.iter().filter(|other| *other != name))
+        ));
     }
+    Ok((cells_to_text(&mut workbook, name)?, name.clone()))
+}
+
+/// Tells a sheet that may hold CRPs from an empty one, a chart or a few lines of notes.
+fn holds_values(workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> bool {
+    const LEAST_VALUES: usize = 8;
+    let mut cells = match workbook.worksheet_cells_reader(name) {
+        Ok(cells) => cells,
+        Err(cause) => return !matches!(cause, XlsxError::NotAWorksheet(_)),
+    };
+    let is_value = |value: &DataRef| match value {
+        DataRef::String(text) => Radix::of(text.as_bytes()).is_some(),
+        DataRef::SharedString(text) => Radix::of(text.as_bytes()).is_some(),
+        other => matches!(other, DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_)),
+    };
+    // A damaged sheet is not passed over.
+    let cells = std::iter::from_fn(|| cells.next_cell().transpose());
+    cells
+        .filter(|cell| cell.as_ref().map_or(true, |cell| is_value(cell.get_value())))
+        .nth(LEAST_VALUES - 1)
+        .is_some()
 }
 
 fn cells_to_text(workbook: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<Vec<u8>> {

@@ -119,7 +119,7 @@ pub struct Notation {
 
 impl Notation {
     /// Packs the number's bits into `out`, highest first. `out` is zero on entry.
-    #[inline]
+    #[inline(always)]
     pub fn parse(self, field: &[u8], out: &mut [u64]) -> Result<(), String> {
         if self.radix != Radix::Signs && self.pack(self.radix.without_prefix(field), out) {
             return Ok(());
@@ -151,7 +151,7 @@ impl Notation {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pack(self, digits: &[u8], out: &mut [u64]) -> bool {
         if digits.is_empty() || self.width.is_some_and(|width| width != digits.len()) {
             return false;
@@ -163,6 +163,10 @@ impl Notation {
         };
         let (last, spare) = (out.len() - 1, self.bits.wrapping_neg() % 64);
         let fits = out[last] <= last_word_mask(self.bits);
+        if let [word] = out {
+            *word = word.reverse_bits() >> spare;
+            return valid && fits;
+        }
         out.reverse();
         for index in 0..=last {
             let lower = if index < last { out[index + 1] } else { 0 };
@@ -181,18 +185,47 @@ pub fn rounded_message(field: &[u8]) -> String {
 }
 
 /// Writes the number into `out`, lowest word first, and returns whether that was possible.
-#[inline]
+#[inline(always)]
 fn power_of_two<const BITS: usize>(digits: &[u8], out: &mut [u64]) -> bool {
-    let (mut seen, mut beyond) = (0, 0);
+    let (mut valid, mut beyond) = (true, 0);
     for (index, group) in digits.rchunks(64 / BITS).enumerate() {
-        let word = group.iter().fold(0, |word, &digit| {
+        let (head, eights) = group.as_rchunks();
+        let mut word = head.iter().fold(0, |word, &digit| {
             let value = DIGITS[usize::from(digit)];
-            seen |= value;
+            valid &= value >> BITS == 0;
             word << BITS | u64::from(value)
         });
+        for &eight in eights {
+            let (value, fine) = if BITS == 1 { eight_binary(eight) } else { eight_hex(eight) };
+            (word, valid) = (word << (8 * BITS) | value, valid & fine);
+        }
         *out.get_mut(index).unwrap_or(&mut beyond) |= word;
     }
-    seen >> BITS == 0 && beyond == 0
+    valid && beyond == 0
+}
+
+const ONES: u64 = 0x0101_0101_0101_0101;
+
+/// The value of eight digits, worked out in one word, and whether all were digits.
+#[inline(always)]
+fn eight_binary(digits: [u8; 8]) -> (u64, bool) {
+    let values = u64::from_le_bytes(digits) ^ (0x30 * ONES);
+    (values.wrapping_mul(0x8040_2010_0804_0201) >> 56, values & !ONES == 0)
+}
+
+#[inline(always)]
+fn eight_hex(digits: [u8; 8]) -> (u64, bool) {
+    let text = u64::from_be_bytes(digits);
+    let ascii = text & (0x7f * ONES);
+    // Adding carries into the top bit of each byte that reaches a bound.
+    let within = |bytes: u64, low: u8, high: u8| {
+        (bytes + u64::from(0x80 - low) * ONES) & !(bytes + u64::from(0x7f - high) * ONES)
+    };
+    let valid = (within(ascii, b'0', b'9') | within(ascii | (0x20 * ONES), b'a', b'f')) & !text;
+    let nibbles = (text & (0x0f * ONES)) + 9 * (text >> 6 & ONES);
+    let bytes = (nibbles | nibbles >> 4) & 0x00ff_00ff_00ff_00ff;
+    let halves = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
+    ((halves | halves >> 16) & 0xffff_ffff, !valid & (0x80 * ONES) == 0)
 }
 
 fn decimal(digits: &[u8], out: &mut [u64]) -> bool {
@@ -207,4 +240,25 @@ fn decimal(digits: &[u8], out: &mut [u64]) -> bool {
             }
             carry == 0
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eight_digits_at_once_match_the_standard_library() {
+        for (place, byte) in (0..8).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+            for (mut digits, radix) in [(*b"09afAF3c", 16), (*b"01101001", 2)] {
+                digits[place] = byte;
+                let text = str::from_utf8(&digits).ok().filter(|_| byte != b'+');
+                let (value, valid) =
+                    if radix == 2 { eight_binary(digits) } else { eight_hex(digits) };
+                assert_eq!(
+                    valid.then_some(value),
+                    text.and_then(|text| u64::from_str_radix(text, radix).ok())
+                );
+            }
+        }
+    }
 }

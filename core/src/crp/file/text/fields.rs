@@ -33,8 +33,6 @@ fn trim(mut field: &[u8]) -> &[u8] {
     // No-break spaces come with text pasted from web pages.
     loop {
         field = match field {
-            [b'0'..=b'z', .., b'0'..=b'9'] if field[0] != b'[' => return field,
-            [b'0'..=b'9'] => return field,
             [first, rest @ ..] if is_padding(*first) => rest,
             [rest @ .., last] if is_padding(*last) => rest,
             [0xc2, 0xa0, rest @ ..] | [rest @ .., 0xc2, 0xa0] => rest,
@@ -78,8 +76,36 @@ impl<'a> Fields<'a> {
 impl<'a> Iterator for Fields<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
+        let rest = self.rest?;
+        let (field, after) = rest.split_at(plain_length(rest));
+        self.rest = match after {
+            _ if field.is_empty() => return self.next_unusual(),
+            [] => None,
+            [separator, after @ ..] if *separator == self.separator => Some(after),
+            _ => return self.next_unusual(),
+        };
+        Some(field)
+    }
+}
+
+/// How many letters, digits, points and minus signs `text` starts with.
+#[inline(always)]
+fn plain_length(text: &[u8]) -> usize {
+    let is_plain = |byte: u8| {
+        (byte.wrapping_sub(b'0') < 10)
+            | ((byte | 0x20).wrapping_sub(b'a') < 26)
+            | (byte.wrapping_sub(b'-') < 2)
+    };
+    // The fold over a fixed size compiles to a few vector instructions.
+    let whole = |chunk: &&[u8; 16]| chunk.iter().fold(true, |all, &byte| all & is_plain(byte));
+    let start = 16 * text.as_chunks().0.iter().take_while(whole).count();
+    start + text[start..].iter().take_while(|&&byte| is_plain(byte)).count()
+}
+
+impl<'a> Fields<'a> {
+    fn next_unusual(&mut self) -> Option<&'a [u8]> {
         loop {
             let mut rest = self.rest?;
             while let [b' ', after @ ..] | [b'=', after @ ..] = rest {
@@ -96,10 +122,7 @@ impl<'a> Iterator for Fields<'a> {
                 from += length + 2;
             }
             let other = if self.separator == BLANKS { b'\t' } else { self.separator };
-            let end = match rest[from..] {
-                [] | [_] if rest.last().is_none_or(u8::is_ascii_digit) => None,
-                _ => memchr::memchr2(self.separator, other, &rest[from..]).map(|end| from + end),
-            };
+            let end = memchr::memchr2(self.separator, other, &rest[from..]).map(|end| from + end);
             self.rest = end.map(|end| &rest[end + 1..]);
             let field = trim(&rest[..end.unwrap_or(rest.len())]);
             if !field.is_empty() || self.separator != BLANKS {
@@ -110,7 +133,7 @@ impl<'a> Iterator for Fields<'a> {
 }
 
 /// A number, or `true` or `false`.
-#[inline]
+#[inline(always)]
 pub fn number(field: &[u8], decimal_comma: bool) -> Option<f64> {
     match field {
         [digit @ b'0'..=b'9'] => Some(f64::from(digit - b'0')),

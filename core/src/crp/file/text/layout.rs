@@ -138,7 +138,15 @@ impl Layout {
                     self.steps[field] = Step::ChallengeBits { first, count: 1 };
                 }
                 (self.challenge_coding, self.shape.challenge_bits) = (coding, fields.len());
-                format!("a bit in each, {}", coding.name())
+                let ends =
+                    [fields[0], fields[fields.len() - 1]].map(|field| sample.names.get(field));
+                let order = match ends {
+                    [Some(first), Some(last)] if first != last => {
+                        format!(", from {} to {}", quoted(first), quoted(last))
+                    }
+                    _ => String::new(),
+                };
+                format!("a bit in each, {}{order}", coding.name())
             }
         };
         let bits = self.shape.challenge_bits;

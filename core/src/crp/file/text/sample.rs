@@ -46,20 +46,23 @@ fn counts_up(fields: &[&[u8]]) -> bool {
         let (stem, digits) = field.split_at(field.len() - digits);
         Some((stem.to_vec(), str::from_utf8(digits).ok()?.parse::<u32>().ok()?))
     };
+    let is_word = |stem: &[u8]| stem.iter().any(u8::is_ascii_alphabetic);
     let parts: Vec<_> = fields.iter().map(|field| split(field)).collect();
     let steps_up = |pair: &&[Option<(Vec<u8>, u32)>]| match pair {
         [Some((stem, this)), Some((same, next))] => {
-            stem == same && next.checked_sub(1) == Some(*this)
+            stem == same
+                && (next.checked_sub(1) == Some(*this)
+                    || (is_word(stem) && this.abs_diff(*next) == 1))
         }
         _ => false,
     };
-    let starts_low =
-        parts.iter().flatten().next().is_some_and(|(stem, first)| *first <= 1 && stem != b"-");
-    let steps = parts.windows(2).filter(steps_up).count();
-    let passes_one = parts
+    let starts_low = parts
         .iter()
         .flatten()
-        .any(|(stem, number)| *number > 1 || stem.iter().any(u8::is_ascii_alphabetic));
+        .next()
+        .is_some_and(|(stem, first)| is_word(stem) || (*first <= 1 && stem != b"-"));
+    let steps = parts.windows(2).filter(steps_up).count();
+    let passes_one = parts.iter().flatten().any(|(stem, number)| *number > 1 || is_word(stem));
     fields == [&b""[..], b"0", b"1"]
         || (starts_low && passes_one && steps >= 2 && steps * 2 >= fields.len())
 }

@@ -1,0 +1,107 @@
+//! HTML reports.
+
+use crate::random_set;
+use puflab::auth::{self, Curves};
+use puflab::crp::{CrpSet, Responses};
+use puflab::report::{Page, ReportFile, with_noise_ceilings};
+use puflab::{Progress, metrics};
+use serde_json::{Value, json};
+
+fn html(page: &Page, command: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("page.html");
+    ReportFile::create(&path).unwrap().write(page, command).unwrap();
+    std::fs::read_to_string(path).unwrap()
+}
+
+fn inspected(sets: &[&CrpSet]) -> Value {
+    serde_json::to_value(metrics::inspect_sets(sets, &Progress::default()).unwrap()).unwrap()
+}
+
+/// What the link that saves `name` holds, with its line breaks and quotes decoded.
+fn download(html: &str, name: &str) -> String {
+    let link = html.split_once(&format!("download=\"{name}\"")).unwrap().1;
+    let content = link.split_once("utf-8,").unwrap().1.split_once('"').unwrap().0;
+    content.replace("%0A", "\n").replace("%22", "\"")
+}
+
+#[test]
+fn names_stay_text() {
+    let attack = "=1+1</svg><script>alert(\"x\")</script><img src=x onerror=y>";
+    let mut result = inspected(&[&random_set(500, 64, 2, 3, true)]);
+    result["files"][0]["name"] = attack.into();
+    result["files"][0]["responses"][0]["name"] = attack.into();
+    result["files"][0]["responses"][1]["name"] = "<b>".into();
+    result["chips"]["names"][0] = attack.into();
+    let html = html(&Page::of_result(&result).unwrap(), attack);
+    assert!(html.contains("&lt;script&gt;alert(&quot;x&quot;)"));
+    assert!(!["<script", "<img", "<b>"].iter().any(|tag| html.contains(tag)));
+    assert_eq!(html.matches("<svg").count(), html.matches("</svg>").count());
+    assert!(download(&html, "raw-responses.csv").lines().nth(1).unwrap().starts_with("\"'=1+1"));
+}
+
+#[test]
+fn the_verdict_comes_first_and_the_saved_numbers_are_the_plotted_ones() {
+    let (challenges, _) = random_set(6400, 64, 1, 1, false).into_parts();
+    let bits = (0..6400).flat_map(|row| [1, u8::from(row % 4 > 0)]).collect();
+    let crps = CrpSet::new(challenges, Responses::Bits(bits), 2, 1).unwrap();
+    let html = html(&Page::of_result(&inspected(&[&crps])).unwrap(), "puflab inspect x");
+    let places = ["<h1>Flaws found: bias, related chips", "<svg", "<table", "puflab inspect x"];
+    assert!(places.map(|text| html.find(text).expect(text)).is_sorted());
+    let csv = download(&html, "distances-within-and-between-chips.csv");
+    assert!(csv.contains("\"between chips\",16.0,100.0,,\n"), "{csv}");
+}
+
+#[test]
+fn the_least_and_the_oddest_data_can_be_drawn() {
+    for values in [
+        [0.0; 4],
+        [1e15; 4],
+        [1e-300, 0.0, 2e-300, 0.0],
+        [1e9, 1e9 + 1e-6, 1e9, 1e9],
+        [1e140, -1e140, 0.0, 1.0],
+    ] {
+        let (challenges, _) = random_set(2, 64, 1, 1, false).into_parts();
+        let crps = CrpSet::new(challenges, Responses::Real(values.into()), 1, 2).unwrap();
+        assert!(html(&Page::of_result(&inspected(&[&crps])).unwrap(), "").contains("<svg"));
+    }
+    let one = inspected(&[&random_set(1, 8, 2, 1, false)]);
+    assert!(html(&Page::of_result(&one).unwrap(), "").contains("<svg"));
+}
+
+#[test]
+fn an_attack_shows_the_noise_ceiling_of_its_data() {
+    let (challenges, _) = random_set(2000, 64, 1, 1, false).into_parts();
+    let noisy = CrpSet::new(challenges, Responses::Bits([1, 1, 1, 0].repeat(2000)), 1, 4).unwrap();
+    let target = json!({"accuracy": 0.7, "accuracy_interval": [0.6, 0.8], "baseline": 0.5, "verdict": "weakened", "train_crps": 9, "test_crps": 9});
+    let result = json!({"targets": [target, target], "winner": "mope", "seconds": 1, "seed": 41, "trials": [], "learning_curve": []});
+    let result =
+        with_noise_ceilings(&result, &[&noisy, &random_set(2000, 64, 1, 1, false)]).unwrap();
+    assert_eq!(
+        [0, 1].map(|at| result["targets"][at]["noise_ceiling"].as_f64()),
+        [Some(0.75), None]
+    );
+    let html = html(&Page::of_result(&result).unwrap(), "");
+    assert!(html.contains("Weakened: 2 of 2 targets") && html.contains("Seed 41."));
+    assert!(download(&html, "accuracy-against-crps.csv").contains("\"noise ceiling\",,75.0"));
+}
+
+#[test]
+fn the_curves_of_a_plan_pass_through_its_own_figures() {
+    let options = "snr=100,q=4,bits=200";
+    let plan = auth::plan(options).unwrap();
+    let curves = Curves::of(&plan, options).unwrap();
+    let around = curves.sibling.windows(2).find(|pair| pair[1].0 >= plan.rates.threshold).unwrap();
+    assert!((around[1].1..=around[0].1).contains(&plan.rates.log10_sibling_accept));
+    let other = &curves.by_length[4].rates;
+    let direct = auth::plan(&format!("snr=100,q=4,bits={}", other.bits)).unwrap().rates;
+    assert_eq!(other.log10_false_accept, direct.log10_false_accept);
+    assert_eq!(html(&Page::of_plan(options).unwrap(), "").matches("<svg").count(), 3);
+}
+
+#[test]
+fn a_report_cannot_take_the_name_of_a_data_file() {
+    assert!(
+        ReportFile::create("crps.csv".as_ref()).is_err_and(|error| error.message.contains(".html"))
+    );
+}
