@@ -52,6 +52,7 @@ budget-check: all
 bench: all $(BENCH_VENV)/ready
 	cargo build --release --locked --example fma_peak
 	$(BENCH_VENV)/bin/python core/peers/bench.py
+	$(BENCH_VENV)/bin/python core/peers/bench_files.py
 	cargo bench --locked --bench '*'
 
 $(VENV)/ready: core/peers/requirements.txt

@@ -1,8 +1,8 @@
-"""Times reading and metrics beside pandas and pypuf, on one core, as the best of three runs."""
+"""Times reading and metrics beside pandas and pypuf, as the least CPU time of three runs."""
 
+import resource
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,17 @@ from pypuf.simulation import XORArbiterPUF
 PUFLAB = Path(__file__).parents[2] / "target" / "release" / "puflab"
 
 
+def cpu_clock() -> float:
+    usages = map(resource.getrusage, [resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN])
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
 def seconds(work: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
-        start = time.perf_counter()
+        start = cpu_clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(cpu_clock() - start)
     return min(times)
 
 
@@ -31,7 +36,7 @@ def puflab(*arguments: object) -> None:
 
 def text(folder: Path) -> None:
     """The command's time includes starting, and writing a .crp file."""
-    random, count = np.random.default_rng(1), 1_000_000
+    random, count = np.random.default_rng(1), 2_000_000
     numbers = random.integers(2**64, size=count, dtype=np.uint64).tolist()
     signs = random.choice([-1, 1], size=(count // 5, 65))
     layouts = {
@@ -58,8 +63,8 @@ def large_files(folder: Path) -> None:
         print(f"inspect {count} CRPs: {took:.3f} s")
 
 
-def metrics() -> None:
-    chips = [XORArbiterPUF(n=64, k=4, seed=seed, noisiness=0.05) for seed in range(4)]
+def devices(noise: float) -> None:
+    chips = [XORArbiterPUF(n=64, k=4, seed=seed, noisiness=noise) for seed in range(4)]
 
     def measure() -> None:
         peer.uniqueness(chips, seed=1, N=20_000)
@@ -69,10 +74,13 @@ def metrics() -> None:
             peer.total_influence(chip, seed=1, N=20_000)
             peer.noise_sensitivity(chip, 0.01, seed=1, N=20_000)
 
-    devices = [f"--device=xor:k=4,seed={seed},noise=0.05" for seed in range(4)]
-    ours = seconds(partial(puflab, "inspect", *devices, "--crps=20k", "--flips=20k"))
-    print(f"all metrics of four devices: {ours:.3f} s, {seconds(measure) / ours:.0f}x pypuf")
+    flags = [f"--device=xor:k=4,seed={seed},noise={noise}" for seed in range(4)]
+    flags += ["--crps=20k", "--flips=20k", "--epsilon=0.01"]
+    ours = seconds(partial(puflab, "inspect", *flags))
+    print(f"four devices, noise {noise}: {ours:.3f} s, {seconds(measure) / ours:.0f}x pypuf")
 
+
+def kernels() -> None:
     def signs(*shape: int) -> object:
         return np.random.default_rng(1).choice(np.array([-1, 1], dtype=np.int8), size=shape)
 
@@ -89,4 +97,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         text(Path(scratch))
         large_files(Path(scratch))
-    metrics()
+    devices(0)
+    devices(0.05)
+    kernels()

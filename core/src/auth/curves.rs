@@ -30,7 +30,7 @@ impl Curves {
         let options = Options::parse(options, &PLAN_OPTIONS)?;
         let (targets, bits) = (Targets::from_options(&options)?, plan.rates.bits);
         let model = ChipModel::typical(plan.snr, plan.elements, options.get("repeats")?);
-        let edges = standard_edges(plan.q).collect();
+        let edges = standard_edges(plan.q).map(|edge| edge * model.spread()).collect();
         let channel =
             Channel { model: &model, edges, fold: plan.fold, tolerance: targets.tolerance };
         let (responders, ceiling) =

@@ -45,6 +45,11 @@ impl Tally {
                 let counts =
                     self.counts.entry(repeats).or_insert_with(|| vec![0; columns * (repeats + 1)]);
                 match repeats {
+                    1 if columns == 1 => {
+                        let ones = count_ones(bits);
+                        (counts[0], counts[1]) =
+                            (counts[0] + bits.len() as u64 - ones, counts[1] + ones);
+                    }
                     1 => count_single(bits, counts),
                     2..=8 => count_repeated::<1>(bits, repeats, counts),
                     9..=16 => count_repeated::<2>(bits, repeats, counts),
@@ -123,9 +128,27 @@ impl Tally {
     }
 }
 
+pub(super) fn count_ones(bits: &[u8]) -> u64 {
+    #[inline(always)]
+    fn count(bits: &[u8]) -> u64 {
+        // Up to 255 words add up with no carry between their bytes.
+        let (words, rest) = bits.as_chunks();
+        let mut ones = rest.iter().map(|&bit| u64::from(bit)).sum();
+        for block in words.chunks(224) {
+            let sums: u64 = block.iter().map(|&word| u64::from_le_bytes(word)).sum();
+            ones += sums.to_le_bytes().into_iter().map(u64::from).sum::<u64>();
+        }
+        ones
+    }
+    match puflab_base::simd::chosen() {
+        Ok((_, level)) => fearless_simd::dispatch!(level, _simd => count(bits)),
+        Err(_) => count(bits),
+    }
+}
+
 fn count_single(bits: &[u8], counts: &mut [u64]) {
     let columns = counts.len() / 2;
-    // Several rows side by side, so that even one column fills the vector lanes.
+    // Several rows side by side, so that even two columns fill the vector lanes.
     let width = columns * 256_usize.div_ceil(columns);
     let mut lanes = vec![0_u8; width];
     for block in bits.chunks(width * usize::from(u8::MAX)) {

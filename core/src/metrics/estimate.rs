@@ -16,7 +16,7 @@ impl Estimate {
     }
 
     /// Applies a function that only rises or only falls.
-    pub(super) fn map(self, function: impl Fn(f64) -> f64) -> Self {
+    pub(crate) fn map(self, function: impl Fn(f64) -> f64) -> Self {
         let [first, second] = self.interval.map(&function);
         Self { value: function(self.value), interval: [first.min(second), first.max(second)] }
     }

@@ -78,7 +78,7 @@ impl Probe {
             answer(ChallengeSlice::new(bits, words)?, changed)?;
             changed.iter_mut().zip(&before).for_each(|(after, before)| *after ^= before);
             let share = |column: usize| match columns {
-                1 => changed.iter().map(|&bit| u32::from(bit)).sum::<u32>(),
+                1 => super::columns::count_ones(changed) as u32,
                 _ => changed[column..].iter().step_by(columns).map(|&bit| u32::from(bit)).sum(),
             };
             Ok::<Vec<_>, crate::Error>(

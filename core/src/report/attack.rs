@@ -211,7 +211,7 @@ fn accuracy_against_crps(targets: &[Target]) -> Plot {
     let caption = match ceilings.is_empty() {
         true => "One dot for each target. The noise ceiling needs repeated measurements.",
         false => {
-            "One dot for each target. No clone can beat the noise ceiling, which is the chip's own score."
+            "One dot for each target. No clone can beat the noise ceiling, which the repeats show."
         }
     };
     series.extend(

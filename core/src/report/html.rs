@@ -73,9 +73,7 @@ pub fn render(page: &Page, command: &str) -> Result<String> {
         }
         html += "</table>\n";
     }
-    let seed = page
-        .seed
-        .map_or("No seed: nothing here is drawn afresh.".into(), |seed| format!("Seed {seed}."));
+    let seed = page.seed.map_or("No seed was needed.".into(), |seed| format!("Seed {seed}."));
     html += &format!(
         "<h2>To get this again</h2>\n<pre>{}</pre>\n<p>{seed} puflab {}.</p>\n</body></html>\n",
         escape(command),

@@ -79,6 +79,15 @@ pub fn page(inspection: &Inspection) -> Page {
     }
 }
 
+/// For raw responses, the reliability that their SNR gives a bit cut at the mean.
+fn reliability(column: &Column) -> Option<Estimate> {
+    let of_snr = |snr: f64| 1.0 - (snr / (snr + 1.0)).acos() / std::f64::consts::PI;
+    column
+        .bits
+        .as_ref()
+        .map_or_else(|| Some(column.raw.as_ref()?.snr?.map(of_snr)), |bits| bits.reliability)
+}
+
 /// Each kind of flaw, with its worst case in a sentence.
 fn flaws(columns: &[(String, &Column)], chips: Option<&Comparison>) -> Vec<(&'static str, String)> {
     let off_half =
@@ -109,7 +118,7 @@ fn flaws(columns: &[(String, &Column)], chips: Option<&Comparison>) -> Vec<(&'st
             &|column| Some(column.bits.as_ref()?.uniformity),
             &off_half,
         ),
-        worst("noise", "a reliability of", &|column| column.bits.as_ref()?.reliability, &|share| {
+        worst("noise", "a reliability of", &reliability, &|share| {
             LEAST_RELIABILITY - share.interval[1]
         }),
         worst("uneven influence", "a challenge bit whose influence is", &most_uneven, &off_half),

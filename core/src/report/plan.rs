@@ -12,6 +12,13 @@ pub fn page(options: &str) -> Result<Page> {
     let curves = Curves::of(&plan, options)?;
     let (rates, chance) = (&plan.rates, |log10: f64| format!("10^{log10:.1}"));
     let (verdict, tone) = match plan.meets_targets {
+        true if plan.budget_authentications.is_none_or(|count| count == 0) => (
+            format!(
+                "Meets its error targets with {} bits, but has no budget against cloning",
+                rates.bits
+            ),
+            Tone::Warning,
+        ),
         true => (format!("Meets its targets with {} bits", rates.bits), Tone::Plain),
         false => (format!("Misses its targets with {} bits", rates.bits), Tone::Bad),
     };

@@ -63,7 +63,7 @@ impl Radix {
     #[inline]
     fn without_prefix(self, field: &[u8]) -> &[u8] {
         match (self, field) {
-            (Self::Hex, [b'0', b'x' | b'X', rest @ ..]) => rest,
+            (Self::Hex, [first, second, rest @ ..]) if [*first, second | 0x20] == *b"0x" => rest,
             // `0b` with fewer than eight digits after it is more likely hex.
             (Self::Binary, [b'0', b'b', rest @ ..]) if rest.len() >= 8 => rest,
             _ => field,
@@ -121,10 +121,13 @@ impl Notation {
     /// Packs the number's bits into `out`, highest first. `out` is zero on entry.
     #[inline(always)]
     pub fn parse(self, field: &[u8], out: &mut [u64]) -> Result<(), String> {
-        if self.radix != Radix::Signs && self.pack(self.radix.without_prefix(field), out) {
-            return Ok(());
-        }
-        self.parse_unusual(field, out)
+        if self.parse_bare(field, out) { Ok(()) } else { self.parse_unusual(field, out) }
+    }
+
+    /// As [`Self::parse`], but only for digits with nothing between them.
+    #[inline(always)]
+    pub fn parse_bare(self, field: &[u8], out: &mut [u64]) -> bool {
+        self.radix != Radix::Signs && self.pack(self.radix.without_prefix(field), out)
     }
 
     #[cold]
@@ -228,18 +231,29 @@ fn eight_hex(digits: [u8; 8]) -> (u64, bool) {
     ((halves | halves >> 16) & 0xffff_ffff, !valid & (0x80 * ONES) == 0)
 }
 
+#[inline(always)]
 fn decimal(digits: &[u8], out: &mut [u64]) -> bool {
-    digits.iter().all(u8::is_ascii_digit)
-        && digits.chunks(19).all(|group| {
-            let scale = u128::from(10_u64.pow(group.len() as u32));
-            let mut carry =
-                group.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));
-            for word in out.iter_mut() {
-                let product = u128::from(*word) * scale + u128::from(carry);
-                (*word, carry) = (product as u64, (product >> 64) as u64);
-            }
-            carry == 0
-        })
+    let (head, eights) = digits.as_rchunks();
+    let mut valid = head.iter().all(u8::is_ascii_digit);
+    out[0] = head.iter().fold(0, |value, digit| value * 10 + u64::from(digit & 0x0f));
+    for &eight in eights {
+        let (mut carry, fine) = eight_decimal(eight);
+        for word in out.iter_mut() {
+            let product = u128::from(*word) * 100_000_000 + u128::from(carry);
+            (*word, carry) = (product as u64, (product >> 64) as u64);
+        }
+        valid &= fine & (carry == 0);
+    }
+    valid
+}
+
+#[inline(always)]
+fn eight_decimal(digits: [u8; 8]) -> (u64, bool) {
+    let values = u64::from_le_bytes(digits) ^ (0x30 * ONES);
+    let valid = (values | values.wrapping_add(6 * ONES)) & (0xf0 * ONES) == 0;
+    let pairs = (values.wrapping_mul(10).wrapping_add(values >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xffff_ffff, valid)
 }
 
 #[cfg(test)]
@@ -249,11 +263,14 @@ mod tests {
     #[test]
     fn eight_digits_at_once_match_the_standard_library() {
         for (place, byte) in (0..8).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
-            for (mut digits, radix) in [(*b"09afAF3c", 16), (*b"01101001", 2)] {
+            for (mut digits, radix) in [(*b"09afAF3c", 16), (*b"01101001", 2), (*b"90817263", 10)] {
                 digits[place] = byte;
                 let text = str::from_utf8(&digits).ok().filter(|_| byte != b'+');
-                let (value, valid) =
-                    if radix == 2 { eight_binary(digits) } else { eight_hex(digits) };
+                let (value, valid) = match radix {
+                    2 => eight_binary(digits),
+                    10 => eight_decimal(digits),
+                    _ => eight_hex(digits),
+                };
                 assert_eq!(
                     valid.then_some(value),
                     text.and_then(|text| u64::from_str_radix(text, radix).ok())

@@ -24,7 +24,7 @@ use rayon::prelude::*;
 use sample::Sample;
 use std::io::Read;
 
-/// The first chunk is the sample, and must be long enough for a few of the longest rows.
+/// The first chunk is longer, since it is the sample and must hold the longest row.
 const CHUNK_BYTES: usize = 1 << 20;
 const MAX_LINE_BYTES: usize = 4 << 20;
 

@@ -93,7 +93,14 @@ pub struct Parsed {
 impl Layout {
     pub fn parse(&self, text: &[u8]) -> Parsed {
         let mut parsed = Parsed { rows: Rows::new(self.shape), lines: 0, remarks: 0, fault: None };
-        for line in Lines(text) {
+        let mut lines = Lines(text);
+        loop {
+            if let [Step::Challenge(notation), Step::Response] = self.steps[..]
+                && notation.bits <= 64
+            {
+                parsed.lines += self.parse_pairs(notation, &mut lines.0, &mut parsed.rows);
+            }
+            let Some(line) = lines.next() else { break };
             parsed.lines += 1;
             if is_blank(line) {
                 continue;
@@ -106,6 +113,49 @@ impl Layout {
             }
         }
         parsed
+    }
+
+    /// Takes tidy lines such as `B99F531A;1` off `text`, up to the first that is anything else, and
+    /// returns their number. Lines this short cost more to split than to parse.
+    fn parse_pairs(&self, notation: Notation, text: &mut &[u8], rows: &mut Rows) -> usize {
+        let (before, mut usual) = (rows.count, 0);
+        let mut pair = |text: &[u8]| {
+            if notation.width.is_none() || text.get(usual) != Some(&self.separator) {
+                usual = memchr::memchr(self.separator, &text[..text.len().min(96)])?;
+            }
+            let (mut word, rest) = ([0], &text[usual + 1..]);
+            notation.parse_bare(&text[..usual], &mut word).then_some(())?;
+            let after_line_end = |length: usize| match rest.get(length..)? {
+                [b'\n', ..] => Some(usual + length + 2),
+                [b'\r', b'\n', ..] => Some(usual + length + 3),
+                _ => None,
+            };
+            let end;
+            match &mut rows.responses {
+                Responses::Real(values) => {
+                    let (value, length) = fast_float2::parse_partial::<f64, _>(rest).ok()?;
+                    end = after_line_end(length).filter(|_| value.is_finite())?;
+                    values.push(value);
+                }
+                Responses::Bits(bits) if self.response_coding == Coding::Signs => {
+                    let minus = *rest.first()? == b'-';
+                    end = after_line_end(usize::from(minus) + 1)
+                        .filter(|_| rest[usize::from(minus)] == b'1')?;
+                    bits.push(minus.into());
+                }
+                Responses::Bits(bits) => {
+                    end = after_line_end(1).filter(|_| rest[0] | 1 == b'1')?;
+                    bits.push(rest[0] & 1);
+                }
+            }
+            rows.words.push(word[0]);
+            rows.count += 1;
+            Some(end)
+        };
+        while let Some(length) = pair(text) {
+            *text = &text[length..];
+        }
+        rows.count - before
     }
 
     /// A wrong number of fields explains more than the first field that it spoils.
