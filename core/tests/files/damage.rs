@@ -117,6 +117,8 @@ fn no_damage_crashes_a_parser() {
                 metrics::inspect_files(&[&path], options, &threads, &Progress::default())
                     .map(|found| found.to_string())
             });
+            // Writing over a file would wait for the disk.
+            std::fs::remove_file(&path).unwrap();
             match outcome {
                 Ok(_) => read += 1,
                 Err(error) if error.kind != ErrorKind::Internal => refused += 1,
