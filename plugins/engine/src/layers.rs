@@ -149,8 +149,8 @@ fn add_rows<S: Simd>(simd: S, rows: &[f32], totals: &mut [f32]) {
 /// A last layer, with one logit for each sample.
 pub struct Readout {
     inputs: usize,
-    weights: Range<usize>,
-    bias: usize,
+    pub weights: Range<usize>,
+    pub bias: usize,
 }
 
 impl Readout {

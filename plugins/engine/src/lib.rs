@@ -16,8 +16,11 @@ mod settings;
 pub mod testing;
 mod trainer;
 
+pub use adam::Adam;
+pub use batch::Worker;
 pub use fearless_simd::Level;
 pub use floats::Floats;
+pub use order::Order;
 pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, feature_variants};
 pub use trainer::Trainer;
 

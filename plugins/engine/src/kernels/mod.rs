@@ -2,6 +2,7 @@
 
 mod gemm;
 pub mod math;
+pub mod tanh;
 
 pub use gemm::{Finish, Left, Start, multiply};
 

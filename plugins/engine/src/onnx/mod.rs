@@ -1,5 +1,6 @@
 //! Builds a clone's ONNX file: input `challenge`, output `probability`, standard operators only.
 
+mod outputs;
 mod proto;
 
 use prost::Message;
