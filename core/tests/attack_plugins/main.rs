@@ -15,6 +15,9 @@ use std::path::PathBuf;
 
 const HELD_OUT: usize = 1000;
 
+/// From noisy delays to one measurement.
+type Respond<'a> = &'a dyn Fn(&[f64]) -> f64;
+
 /// Rows for the test, for validation and for training, in that order.
 struct Data {
     challenges: Challenges,
@@ -25,11 +28,11 @@ struct Data {
 }
 
 impl Data {
-    /// Each target's response is `respond` of several delays of spread 1, each with its noise.
+    /// Each target's response comes from several delays of spread 1, each with its noise.
     fn simulate(
         (bits, count, map): (usize, usize, FeatureMap),
         (chains, noise, repeats): (usize, f64, usize),
-        targets: &[&dyn Fn(&[f64]) -> f64],
+        targets: &[Respond],
     ) -> Self {
         let mut rng = seeded("test", 1, 0);
         let challenges = Challenges::random(bits, count + 2 * HELD_OUT, &mut rng).unwrap();
