@@ -21,6 +21,7 @@ fn the_template_builds_outside_the_workspace_and_clones_an_arbiter_puf() {
     let built = Command::new(env!("CARGO"))
         .args(["build", "--offline", "--config", "profile.dev.debug=false", "--target-dir"])
         .arg(&target)
+        .env("CARGO_INCREMENTAL", "0")
         .current_dir(copy.path())
         .output()
         .unwrap();
