@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 const WORKERS: usize = 8;
 const KILLS: usize = 200;
 /// The shared chips' budgets. The first runs out early, and the last never.
-const BUDGETS: [u64; 4] = [10, 40, 200, 20_000];
+const BUDGETS: [u64; 4] = [10, 40, 200, 10_000];
 
 fn open(folder: &Path) -> Store {
     Store::open(folder.join("store").to_str().unwrap(), true).unwrap()

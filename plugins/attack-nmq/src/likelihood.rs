@@ -130,7 +130,7 @@ mod tests {
         gain(0, 0.0, &mut sums);
         sums.drain_into(&mut gradient);
         for (at, slope) in gradient.into_iter().enumerate() {
-            let measured = (gain(at, 0.005, &mut sums) - gain(at, -0.005, &mut sums)) / 0.01;
+            let measured = (gain(at, 2e-4, &mut sums) - gain(at, -2e-4, &mut sums)) / 4e-4;
             assert!((slope - measured).abs() < 0.05, "{at}: {slope} against {measured}");
         }
     }
