@@ -1,6 +1,6 @@
 //! A clone: an ONNX file, and the plugin that runs it.
 
-use crate::attack::Score;
+use crate::attack::{Score, mean, side_of};
 use crate::crp::file::AtomicFile;
 use crate::crp::{CrpSet, Responses};
 use crate::plugin::LoadedModel;
@@ -98,7 +98,7 @@ impl Model {
         progress: &Progress,
     ) -> Result<(CrpSet, PredictionReport)> {
         let started = Instant::now();
-        let (shape, measured, targets) = (crps.shape(), crps.bits()?, self.targets()?);
+        let (shape, targets) = (crps.shape(), self.targets()?);
         let columns = shape.columns;
         ensure!(
             columns == targets,
@@ -112,17 +112,35 @@ impl Model {
             progress.advance((index * BATCH) as f64 / crps.len() as f64)?;
             self.probabilities(challenges, out)?;
         }
+        let measured = measured_shares(crps);
+        let column = |rows: &[f32], target| {
+            rows[target..].iter().copied().step_by(targets).collect::<Vec<_>>()
+        };
         let score = |target| {
-            let cells = measured.chunks(shape.repeats).skip(target).step_by(targets);
-            let share = |cell: &[u8]| {
-                cell.iter().map(|&bit| f32::from(bit)).sum::<f32>() / cell.len() as f32
-            };
-            Score::of(cells.map(share), predicted.iter().copied().skip(target).step_by(targets))
+            let mut shares = column(&measured, target);
+            if shape.real_valued {
+                let mean = mean(shares.iter().copied());
+                shares.iter_mut().for_each(|value| *value = side_of(mean, *value));
+            }
+            Score::of(shares.into_iter(), predicted[target..].iter().copied().step_by(targets))
         };
         let scores = (0..targets).map(score).collect();
         let bits = Responses::Bits(predicted.iter().map(|&p| u8::from(p > 0.5)).collect());
         let predictions = CrpSet::new(crps.challenges().to_challenges(), bits, targets, 1)?;
         let seconds = started.elapsed().as_secs_f64();
         Ok((predictions, PredictionReport { targets: scores, crps: crps.len(), seconds }))
+    }
+}
+
+/// The mean of each response's repeats.
+fn measured_shares(crps: &CrpSet) -> Vec<f32> {
+    let repeats = crps.shape().repeats;
+    match crps.responses() {
+        Responses::Bits(bits) => {
+            bits.chunks(repeats).map(|cell| mean(cell.iter().map(|&bit| bit.into()))).collect()
+        }
+        Responses::Real(values) => {
+            values.chunks(repeats).map(|cell| mean(cell.iter().map(|&v| v as f32))).collect()
+        }
     }
 }

@@ -5,7 +5,6 @@ use crate::session::{Session, WithReadings};
 use puflab::Result;
 use puflab::attack::{self, Ending, Report, Verdict};
 use puflab::crp::file::{self, AtomicFile};
-use puflab::report::with_noise_ceilings;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -45,7 +44,7 @@ pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
         output.map(|file: AtomicFile| file.commit_bytes(model.onnx())).transpose()?;
         Ok(report)
     })?;
-    let result = with_noise_ceilings(&WithReadings { report: &report, read: &read }, &sets)?;
+    let result = WithReadings { report: &report, read: &read };
     page.write_result(&result)?;
     session.show(&result, || {
         let mut lines: Vec<String> = read.iter().map(ToString::to_string).collect();
@@ -60,7 +59,9 @@ fn describe(report: &Report) -> Vec<String> {
     for (index, target) in report.targets.iter().enumerate() {
         let name =
             if report.targets.len() > 1 { format!("target {index}: ") } else { String::new() };
-        lines.push(format!("{name}{}: {}", target.verdict, describe_score(&target.score)));
+        let ceiling = target.noise_ceiling.map(|c| format!(", noise ceiling {:.2}%", 100.0 * c));
+        let (score, ceiling) = (describe_score(&target.score), ceiling.unwrap_or_default());
+        lines.push(format!("{name}{}: {score}{ceiling}", target.verdict));
         lines.push(format!(
             "  learnt from {} CRPs, scored on {} others",
             target.train_crps, target.test_crps
@@ -73,12 +74,14 @@ fn describe(report: &Report) -> Vec<String> {
     };
     lines.push(format!(
         "best of {} runs in {:.1} s{ending}: {} ({:.1}M samples/s)",
-        report.trials.len(),
+        report.trials.iter().map(|trial| trial.attempts).sum::<u64>(),
         report.seconds,
         report.winner,
         report.samples_per_second / 1e6
     ));
+    lines.extend(report.suggests.iter().map(|design| format!("this suggests {design}")));
     if report.targets.iter().any(|target| target.verdict == Verdict::NotBroken) {
+        lines.push(format!("attacks tried: {}", report.attacks_tried.join(", ")));
         lines.push(
             "not-broken is not secure: more CRPs, more time or another attack may succeed".into(),
         );

@@ -1,11 +1,14 @@
 //! Clones a PUF from its CRPs, and says how well that went. The attacks themselves are plugins.
 
+mod ceiling;
 mod race;
 mod score;
 mod split;
 
+pub use ceiling::noise_ceilings;
 pub use race::{CurvePoint, Ending, Trial};
 pub use score::{Score, Verdict};
+pub(crate) use score::{mean, side_of};
 
 use crate::crp::CrpSet;
 use crate::model::Model;
@@ -16,13 +19,22 @@ use serde::Serialize;
 use split::Split;
 use std::time::{Duration, Instant};
 
-pub const DEFAULT_MODEL: &str = "mope";
+/// Races every attack that offers itself for the data.
+pub const DEFAULT_MODEL: &str = "auto";
+const NAMED_MODEL_ATTEMPTS: u64 = 8;
+/// So that a cheap model is restarted many more times than a costly one: some seconds' worth.
+const NAMED_MODEL_WORK: f64 = 1e12;
 
 pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("seed", "1", "picks the split and the starting weights"),
-    OptionSpec::new("time_limit", "600", "seconds after which the best model so far is taken"),
-    OptionSpec::new("attempts", "8", "fresh starts for the likeliest variant; others get fewer"),
+    OptionSpec::new(
+        "time_limit",
+        "",
+        "seconds at most; half the square root of the CRPs, and at least 10",
+    ),
+    OptionSpec::new("attempts", "", "fresh starts for the likeliest variant; `auto` has no limit"),
     OptionSpec::new("test_crps", "", "challenges kept for the score; a tenth, up to 20,000"),
+    OptionSpec::new("ceiling", "", "what a perfect model would score; found from repeats if unset"),
 ];
 
 #[derive(Clone, Debug, Serialize)]
@@ -31,12 +43,16 @@ pub struct Report {
     pub targets: Vec<Target>,
     /// The attack that won, with its options, as `--model` takes it.
     pub winner: String,
+    /// What the winning model suggests the PUF is, if it is a clone and can say.
+    pub suggests: Option<String>,
+    pub attacks_tried: Vec<&'static str>,
+    pub time_limit: f64,
     pub ending: Ending,
     pub seconds: f64,
     pub samples: u64,
     pub samples_per_second: f64,
     pub seed: u64,
-    /// Every run that was started.
+    /// Every variant that was started.
     pub trials: Vec<Trial>,
     /// The winning run's progress on the validation set.
     pub learning_curve: Vec<CurvePoint>,
@@ -46,6 +62,8 @@ pub struct Report {
 pub struct Target {
     #[serde(flatten)]
     pub score: Score,
+    /// What a perfect model would score, where repeats tell.
+    pub noise_ceiling: Option<f64>,
     pub verdict: Verdict,
     pub model: &'static str,
     /// Distinct challenges that were learnt from or stopped on.
@@ -64,42 +82,54 @@ pub fn attack(
 ) -> Result<(Model, Report)> {
     let started = Instant::now();
     let options = Options::parse(options, OPTIONS)?;
-    let rules = race::Rules {
-        seed: options.get("seed")?,
-        attempts: options.within("attempts", 1..=1_000_000)?,
-        started,
-        time_limit: Duration::from_secs_f64(options.within("time_limit", 0.001..=1e9)?),
-    };
+    let (name, given) = split_name(if model.trim().is_empty() { DEFAULT_MODEL } else { model });
+    let (seed, attempts) =
+        (options.get("seed")?, options.optional_within("attempts", 1..=1_000_000)?);
+    let time_limit = options.optional_within("time_limit", 0.001..=1e9)?;
     let test_crps = options.optional::<Count>("test_crps")?.map(|count| count.0);
+    let ceiling = options.optional_within("ceiling", 0.5..=1.0)?;
     lab.threads.install(|| {
-        let split = Split::new(sets, test_crps, rules.seed)?;
-        let entrants = entrants(model, &split, lab)?;
-        let mut outcome = race::run(entrants, &split, &rules, progress)?;
-        let test = split.test();
-        let predicted = outcome.run.predict(test.challenges)?;
-        let target = |index| {
-            let score =
-                Score::of(split.column(test.responses, index), split.column(&predicted, index));
-            Target {
-                verdict: score.verdict(split.targets),
-                model: outcome.attack,
-                train_crps: split.learning_crps(index),
-                test_crps: score.challenges,
-                score,
-            }
+        let mut split = Split::new(sets, test_crps, seed)?;
+        split.ceilings.iter_mut().for_each(|found| *found = ceiling.or(*found));
+        let time_limit = time_limit.unwrap_or_else(|| default_time_limit(split.challenges()));
+        let (attempts, least_work) = match attempts {
+            Some(attempts) => (attempts, 0.0),
+            None if name == DEFAULT_MODEL => (u64::MAX, 0.0),
+            None => (NAMED_MODEL_ATTEMPTS, NAMED_MODEL_WORK),
         };
-        let targets = (0..split.targets).map(target).collect();
+        let rules = race::Rules {
+            seed,
+            attempts,
+            least_work,
+            started,
+            time_limit: Duration::from_secs_f64(time_limit),
+        };
+        let mut outcome = race::run(entrants(name, given, &split, lab)?, &split, &rules, progress)?;
+        let scores = split.scores(split.test(), &outcome.run.predict(split.test().challenges)?);
+        let target = |(index, score): (usize, Score)| Target {
+            noise_ceiling: split.ceilings[index],
+            verdict: score.verdict(split.targets, split.ceilings[index]),
+            model: outcome.attack,
+            train_crps: split.learning_crps(index),
+            test_crps: score.challenges,
+            score,
+        };
+        let targets: Vec<_> = scores.into_iter().enumerate().map(target).collect();
+        let cloned = targets.iter().all(|target| target.verdict == Verdict::Broken);
         let model = Model::from_onnx(outcome.run.export_onnx()?, lab);
         let seconds = started.elapsed().as_secs_f64();
         let samples = outcome.trials.iter().map(|trial| trial.samples).sum();
         let report = Report {
             targets,
             winner: outcome.winner,
+            suggests: outcome.run.describe()?.filter(|_| cloned),
+            attacks_tried: outcome.attacks_tried,
+            time_limit,
             ending: outcome.ending,
             seconds,
             samples,
             samples_per_second: samples as f64 / seconds,
-            seed: rules.seed,
+            seed,
             trials: outcome.trials,
             learning_curve: outcome.curve,
         };
@@ -107,10 +137,30 @@ pub fn attack(
     })?
 }
 
-fn entrants<'a>(model: &str, split: &Split, lab: &'a Lab) -> Result<Vec<Entrant<'a>>> {
-    let (name, given) = split_name(if model.trim().is_empty() { DEFAULT_MODEL } else { model });
-    let attack = lab.plugins().attack(name)?;
-    let variants = attack.variants(&split.training_data(), given, false)?;
-    ensure!(!variants.is_empty(), Input, "{name} has no variant that suits these CRPs");
-    Ok(variants.into_iter().map(|variant| Entrant::new(attack, given, variant)).collect())
+/// In seconds. More CRPs put harder designs within reach, and those take longer.
+pub fn default_time_limit(crps: usize) -> f64 {
+    ((crps as f64).sqrt() / 2.0).round().max(10.0)
+}
+
+fn entrants<'a>(name: &str, given: &str, split: &Split, lab: &'a Lab) -> Result<Vec<Entrant<'a>>> {
+    let (plugins, automatic) = (lab.plugins(), name == DEFAULT_MODEL);
+    let attacks = match automatic {
+        true => plugins.attacks(),
+        false => std::slice::from_ref(plugins.attack(name)?),
+    };
+    if attacks.is_empty() {
+        return Err(plugins.missing("attack", name));
+    }
+    ensure!(
+        !automatic || given.trim().is_empty(),
+        Usage,
+        "auto takes no options; name an attack to set its own"
+    );
+    let mut entrants = Vec::new();
+    for attack in attacks {
+        let variants = attack.variants(&split.training_data(), given, automatic)?;
+        entrants.extend(variants.into_iter().map(|variant| Entrant::new(attack, given, variant)));
+    }
+    ensure!(!entrants.is_empty(), Input, "{name} has no variant that suits these CRPs");
+    Ok(entrants)
 }

@@ -3,7 +3,7 @@
 //! Every decision rests on counted work and validation scores, never on the clock or the thread
 //! count, so a seed repeats a race that ends before its time limit.
 
-use super::score::{BROKEN_AT, Score};
+use super::score::{BROKEN_AT, CEILING_REACHED, Score};
 use super::split::Split;
 use crate::plugin::{Attack, Run, Variant};
 use crate::{Progress, Result, error, random};
@@ -14,18 +14,21 @@ use serde::Serialize;
 use std::time::{Duration, Instant};
 
 /// Floating-point operations shared out in each round: some tens of milliseconds.
-const ROUND: f64 = 16e9;
-/// A lane saves up its share until a slice is worth warming the caches for. Every lane starts
-/// with one, so an easy PUF is spotted at once whatever its variant's priority.
-const SLICE: f64 = 2e9;
+const ROUND: f64 = 12e9;
+/// A lane saves up its share until a slice is worth warming the caches for.
+const SLICE: f64 = 1e9;
 /// A run that has left the baseline gets up to this many times the top priority.
 const MOVING_BOOST: f64 = 24.0;
 /// One run this good ends the race. Between this and [`BROKEN_AT`] it takes two.
 const CONVINCING: f64 = 0.94;
+/// The same, as a share of the way to a known noise ceiling.
+const CONVINCING_SHARE: f64 = 0.92;
 
 pub struct Rules {
     pub seed: u64,
+    /// The likeliest variant is restarted until it has had both of these; others get their share.
     pub attempts: u64,
+    pub least_work: f64,
     pub started: Instant,
     pub time_limit: Duration,
 }
@@ -41,8 +44,9 @@ pub enum Ending {
 #[derive(Clone, Debug, Serialize)]
 pub struct Trial {
     pub model: String,
-    pub attempt: u64,
+    pub attempts: u64,
     pub samples: u64,
+    /// Of the best attempt.
     pub validation_accuracy: f64,
 }
 
@@ -78,6 +82,7 @@ impl<'a> Entrant<'a> {
 pub struct Outcome<'a> {
     pub run: Run<'a>,
     pub attack: &'static str,
+    pub attacks_tried: Vec<&'static str>,
     pub winner: String,
     pub curve: Vec<CurvePoint>,
     pub trials: Vec<Trial>,
@@ -97,8 +102,10 @@ struct Attempt<'a> {
 struct Lane<'a> {
     entrant: Entrant<'a>,
     seed: u64,
-    attempts_made: u64,
+    trial: Trial,
     attempts_allowed: u64,
+    work_owed: f64,
+    last_loss: f64,
     credit: f64,
     current: Option<Attempt<'a>>,
 }
@@ -117,7 +124,6 @@ struct Race<'a> {
     best: Option<Best<'a>>,
     /// Finished runs that cloned every target, with a convincing one counted twice.
     clones: u32,
-    trials: Vec<Trial>,
 }
 
 /// Runs on the caller's thread pool.
@@ -133,7 +139,7 @@ pub fn run<'a>(
         race.retire(|_, attempt| attempt.last.state == FINISHED)?;
         if race.is_won() {
             race.retire(Race::cannot_overtake)?;
-            race.lanes.iter_mut().for_each(|lane| lane.attempts_allowed = 0);
+            race.lanes.iter_mut().for_each(Lane::close);
         }
         if !race.lanes.iter().any(Lane::is_live) {
             break if race.clones > 0 { Ending::Cloned } else { Ending::OutOfAttempts };
@@ -149,12 +155,16 @@ pub fn run<'a>(
     let Best { attempt, lane, .. } =
         race.best.ok_or_else(|| error!(Internal, "no run was made"))?;
     let entrant = &race.lanes[lane].entrant;
+    let started = || race.lanes.iter().filter(|lane| lane.trial.attempts > 0);
+    let mut attacks_tried: Vec<_> = started().map(|lane| lane.entrant.attack.about.name).collect();
+    attacks_tried.dedup();
     Ok(Outcome {
         run: attempt.run,
         attack: entrant.attack.about.name,
         winner: entrant.label(),
         curve: attempt.curve,
-        trials: race.trials,
+        trials: started().map(|lane| lane.trial.clone()).collect(),
+        attacks_tried,
         ending,
     })
 }
@@ -165,23 +175,30 @@ impl<'a> Race<'a> {
         let mut seeds = random::seeded("race", rules.seed, 0);
         let lane = |entrant: Entrant<'a>| Lane {
             seed: seeds.next_u64(),
-            attempts_made: 0,
+            trial: Trial {
+                model: entrant.label(),
+                attempts: 0,
+                samples: 0,
+                validation_accuracy: 0.0,
+            },
+            work_owed: rules.least_work * entrant.priority / top_priority,
+            last_loss: f64::NAN,
             attempts_allowed: (rules.attempts as f64 * entrant.priority / top_priority).ceil()
                 as u64,
-            credit: SLICE,
+            credit: SLICE * entrant.priority / top_priority,
             current: None,
             entrant,
         };
-        let responses = split.training_data().validation.responses;
-        let baseline = |t| Score::of(split.column(responses, t), std::iter::repeat(0.0)).baseline;
+        let validation = split.training_data().validation;
+        let guessed = split.scores(validation, &vec![0.0; validation.responses.len()]);
         Self {
             split,
             lanes: entrants.into_iter().map(lane).collect(),
             top_priority,
-            baseline: (0..split.targets).map(baseline).sum::<f64>() / split.targets as f64,
+            baseline: guessed.iter().map(|score| score.baseline).sum::<f64>()
+                / split.targets as f64,
             best: None,
             clones: 0,
-            trials: Vec::new(),
         }
     }
 
@@ -200,7 +217,10 @@ impl<'a> Race<'a> {
                 let pace = 0.1 + self.gain(last.validation_accuracy);
                 lane.entrant.priority + MOVING_BOOST * self.top_priority * pace
             }
-            _ if lane.is_live() => lane.entrant.priority,
+            // Each failed attempt makes a variant less likely to be the right one.
+            _ if lane.is_live() => {
+                lane.entrant.priority / (lane.trial.attempts.max(1) as f64).sqrt()
+            }
             _ => 0.0,
         }
     }
@@ -234,23 +254,28 @@ impl<'a> Race<'a> {
             let Some(mut attempt) = self.lanes[index].current.take_if(|_| is_done) else {
                 continue;
             };
-            let (split, lane) = (self.split, &self.lanes[index]);
+            let (split, lane) = (self.split, &mut self.lanes[index]);
             let validation = split.training_data().validation;
-            let predicted = attempt.run.predict(validation.challenges)?;
-            let score =
-                |t| Score::of(split.column(validation.responses, t), split.column(&predicted, t));
-            let scores: Vec<Score> = (0..split.targets).map(score).collect();
+            let scores = split.scores(validation, &attempt.run.predict(validation.challenges)?);
             let accuracy = scores.iter().map(|s| s.accuracy).sum::<f64>() / scores.len() as f64;
-            // On a biased PUF, a clone must also halve the baseline's errors.
-            let all_reach =
-                |bar: f64| scores.iter().all(|s| s.accuracy >= bar.max(0.5 + s.baseline / 2.0));
-            self.clones += u32::from(all_reach(BROKEN_AT)) + u32::from(all_reach(CONVINCING));
-            self.trials.push(Trial {
-                model: lane.entrant.label(),
-                attempt: lane.attempts_made,
-                samples: attempt.samples,
-                validation_accuracy: accuracy,
-            });
+            let all_reach = |bar: f64, share: f64| {
+                // On a biased PUF, a clone must also halve the baseline's errors.
+                let outright =
+                    |score: &Score| score.accuracy >= bar.max(0.5 + score.baseline / 2.0);
+                let mut judged = scores.iter().zip(&split.ceilings);
+                u32::from(
+                    judged
+                        .all(|(score, &ceiling)| outright(score) || score.reaches(ceiling, share)),
+                )
+            };
+            self.clones +=
+                all_reach(BROKEN_AT, CEILING_REACHED) + all_reach(CONVINCING, CONVINCING_SHARE);
+            lane.trial.validation_accuracy = lane.trial.validation_accuracy.max(accuracy);
+            // An attack with nothing random in it would only repeat itself.
+            let loss = attempt.last.validation_loss;
+            if std::mem::replace(&mut lane.last_loss, loss) == loss {
+                lane.close();
+            }
             let rank = |accuracy: f64, attempt: &Attempt| (accuracy, -attempt.last.validation_loss);
             if self
                 .best
@@ -278,7 +303,14 @@ impl<'a> Race<'a> {
 
 impl<'a> Lane<'a> {
     fn is_live(&self) -> bool {
-        self.current.is_some() || self.attempts_made < self.attempts_allowed
+        self.current.is_some()
+            || self.trial.attempts < self.attempts_allowed
+            || self.work_owed > 0.0
+    }
+
+    /// Lets the current attempt run on, and starts no other.
+    fn close(&mut self) {
+        (self.attempts_allowed, self.work_owed) = (0, 0.0);
     }
 
     fn step(&mut self, split: &'a Split, started: Instant) -> Result<()> {
@@ -286,10 +318,10 @@ impl<'a> Lane<'a> {
             Some(attempt) => attempt,
             vacant => {
                 let Entrant { attack, options, .. } = &self.entrant;
-                let seed = self.seed.wrapping_add(self.attempts_made);
+                let seed = self.seed.wrapping_add(self.trial.attempts);
                 let run =
-                    attack.create(split.training_data(), options, seed, self.attempts_made)?;
-                self.attempts_made += 1;
+                    attack.create(split.training_data(), options, seed, self.trial.attempts)?;
+                self.trial.attempts += 1;
                 vacant.insert(Attempt {
                     run,
                     last: Step::default(),
@@ -302,6 +334,8 @@ impl<'a> Lane<'a> {
         let step = attempt.run.step(self.credit as u64)?;
         // Unused credit is dropped, so that a plugin that reports no work cannot pile it up.
         self.credit = (self.credit - step.work as f64).min(0.0);
+        self.work_owed -= (step.work as f64).max(SLICE);
+        self.trial.samples += step.samples;
         attempt.samples += step.samples;
         attempt.work += step.work;
         attempt.last = step;

@@ -7,6 +7,10 @@ use serde::Serialize;
 pub const BROKEN_AT: f64 = 0.9;
 /// The chance, over all targets together, of calling pure luck a weakness.
 const FALSE_ALARM: f64 = 1e-3;
+/// The same for calling it a break, which only matters where the ceiling is near the baseline.
+const FALSE_BREAK: f64 = 1e-6;
+/// The share of the way from the baseline to the noise ceiling that counts as reaching it.
+pub const CEILING_REACHED: f64 = 0.85;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -37,6 +41,19 @@ pub struct Score {
     pub challenges: usize,
 }
 
+/// Of the values that were measured.
+pub fn mean(values: impl Iterator<Item = f32>) -> f32 {
+    let measured = values.filter(|value| !value.is_nan());
+    let (sum, count) =
+        measured.fold((0.0, 0.0), |(sum, count), value| (sum + f64::from(value), count + 1.0));
+    (sum / count) as f32
+}
+
+/// A raw measurement as a bit: 1 above `mean`. What was not measured stays NaN.
+pub fn side_of(mean: f32, value: f32) -> f32 {
+    if value.is_nan() { value } else { u8::from(value > mean).into() }
+}
+
 impl Score {
     /// Takes each challenge's share of 1s, or NaN if unmeasured, and its predicted probability.
     pub fn of(shares: impl Iterator<Item = f32>, predicted: impl Iterator<Item = f32>) -> Self {
@@ -62,14 +79,21 @@ impl Score {
         }
     }
 
+    /// Whether the model is `share` of the way from the baseline to a known noise ceiling, and
+    /// beyond any doubt above the baseline.
+    pub fn reaches(&self, ceiling: Option<f64>, share: f64) -> bool {
+        let bar = |ceiling: f64| self.baseline + share * (ceiling - self.baseline).max(0.0);
+        self.p_value < FALSE_BREAK && ceiling.is_some_and(|ceiling| self.accuracy > bar(ceiling))
+    }
+
     /// `targets` is how many scores are judged together.
-    pub fn verdict(&self, targets: usize) -> Verdict {
+    pub fn verdict(&self, targets: usize, ceiling: Option<f64>) -> Verdict {
         let learnt = self.accuracy > self.baseline && self.p_value < FALSE_ALARM / targets as f64;
         if self.baseline >= BROKEN_AT {
             Verdict::Biased
         } else if !learnt {
             Verdict::NotBroken
-        } else if self.accuracy >= BROKEN_AT {
+        } else if self.accuracy >= BROKEN_AT || self.reaches(ceiling, CEILING_REACHED) {
             Verdict::Broken
         } else {
             Verdict::Weakened
@@ -91,18 +115,28 @@ mod tests {
 
     #[test]
     fn each_verdict_has_its_case() {
-        assert_eq!(score([480, 20, 20, 480]).verdict(1), Verdict::Broken);
-        assert_eq!(score([300, 200, 200, 300]).verdict(1), Verdict::Weakened);
-        assert_eq!(score([260, 240, 240, 260]).verdict(1), Verdict::NotBroken);
-        assert_eq!(score([950, 0, 50, 0]).verdict(1), Verdict::Biased);
+        assert_eq!(score([480, 20, 20, 480]).verdict(1, None), Verdict::Broken);
+        assert_eq!(score([300, 200, 200, 300]).verdict(1, None), Verdict::Weakened);
+        assert_eq!(score([260, 240, 240, 260]).verdict(1, None), Verdict::NotBroken);
+        assert_eq!(score([950, 0, 50, 0]).verdict(1, None), Verdict::Biased);
     }
 
     #[test]
     fn ninety_percent_by_luck_is_not_a_break() {
         let nearly_constant = score([895, 0, 100, 5]);
         assert_eq!((nearly_constant.accuracy, nearly_constant.baseline), (0.9, 0.895));
-        assert_eq!(nearly_constant.verdict(1), Verdict::NotBroken);
-        assert_eq!(score([5, 0, 0, 5]).verdict(1), Verdict::NotBroken);
+        assert_eq!(nearly_constant.verdict(1, None), Verdict::NotBroken);
+        assert_eq!(score([5, 0, 0, 5]).verdict(1, None), Verdict::NotBroken);
+    }
+
+    #[test]
+    fn reaching_the_noise_ceiling_is_a_break() {
+        let noisy = score([3170, 1830, 1830, 3170]);
+        assert_eq!(noisy.verdict(1, Some(0.64)), Verdict::Broken);
+        assert_eq!(noisy.verdict(1, Some(0.80)), Verdict::Weakened);
+        assert_eq!(noisy.verdict(1, None), Verdict::Weakened);
+        // Pure noise has a ceiling of one half, which luck alone reaches.
+        assert_eq!(score([2590, 2410, 2410, 2590]).verdict(1, Some(0.5)), Verdict::Weakened);
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Divides CRPs into training, validation and test sets that share no challenge.
 
+use super::ceiling::RepeatCounts;
+use super::score::{Score, mean, side_of};
 use crate::crp::{CrpSet, Responses};
 use crate::{Challenges, Result, bail, ensure, random};
 use puflab_sdk::attack::{Samples, TrainingData};
@@ -19,6 +21,9 @@ pub struct Split {
     /// Means over repeats and duplicates; NaN where a target's file lacks the challenge.
     responses: Vec<f32>,
     pub targets: usize,
+    pub ceilings: Vec<Option<f64>>,
+    /// For raw measurements, each target's training mean. A clone is scored on the side of it.
+    thresholds: Vec<f32>,
     repeats: usize,
     real_valued: bool,
     test: usize,
@@ -34,6 +39,8 @@ impl Split {
             challenges: Challenges::new(shape.challenge_bits)?,
             responses: Vec::new(),
             targets: rows.targets,
+            ceilings: Vec::new(),
+            thresholds: Vec::new(),
             repeats: 1,
             real_valued: shape.real_valued,
             test: 0,
@@ -59,6 +66,11 @@ impl Split {
             let enough = [train, validation, split.test()].into_iter().all(measured);
             ensure!(enough, Input, "target {target} has too few CRPs beside the other files");
         }
+        if split.real_valued {
+            let train = split.training_data().train.responses;
+            split.thresholds =
+                (0..split.targets).map(|target| mean(split.column(train, target))).collect();
+        }
         Ok(split)
     }
 
@@ -73,12 +85,15 @@ impl Split {
         self.responses.reserve(rows.count * self.targets);
         let mut sums = vec![(0.0, 0_usize); self.targets];
         let (mut measurements, mut cells) = (0, 0);
+        let mut repeats = vec![RepeatCounts::default(); self.targets];
         for same_hash in order.chunk_by_mut(|a, b| (a ^ b) & !ROW_MASK == 0) {
             same_hash.sort_by_key(challenge);
             for duplicates in same_hash.chunk_by(|a, b| challenge(a) == challenge(b)) {
                 duplicates.iter().for_each(|tag| rows.add((tag & ROW_MASK) as usize, &mut sums));
                 self.challenges.push(challenge(&duplicates[0]));
-                for (sum, count) in sums.iter_mut().map(std::mem::take) {
+                for ((sum, count), repeats) in sums.iter_mut().map(std::mem::take).zip(&mut repeats)
+                {
+                    repeats.add(if self.real_valued { 0 } else { count }, sum as usize);
                     self.responses.push((sum / count as f64) as f32);
                     measurements += count;
                     cells += usize::from(count > 0);
@@ -86,6 +101,7 @@ impl Split {
             }
         }
         self.repeats = measurements / cells.max(1);
+        self.ceilings = repeats.iter().map(RepeatCounts::ceiling).collect();
     }
 
     fn samples(&self, rows: Range<usize>) -> Samples<'_> {
@@ -109,12 +125,25 @@ impl Split {
         }
     }
 
+    /// Each target's score for rows of `predicted` probabilities.
+    pub fn scores(&self, samples: Samples, predicted: &[f32]) -> Vec<Score> {
+        let score = |target: usize| {
+            let share =
+                |value| self.thresholds.get(target).map_or(value, |&mean| side_of(mean, value));
+            Score::of(
+                self.column(samples.responses, target).map(share),
+                self.column(predicted, target),
+            )
+        };
+        (0..self.targets).map(score).collect()
+    }
+
+    pub fn challenges(&self) -> usize {
+        self.challenges.len()
+    }
+
     /// One target's values from rows of all targets.
-    pub fn column<'a>(
-        &self,
-        rows: &'a [f32],
-        target: usize,
-    ) -> impl Iterator<Item = f32> + use<'a> {
+    fn column<'a>(&self, rows: &'a [f32], target: usize) -> impl Iterator<Item = f32> + use<'a> {
         rows.iter().copied().skip(target).step_by(self.targets)
     }
 

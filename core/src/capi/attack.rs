@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 /// response columns. Its result is a model.
 ///
 /// `model` is `NAME[:key=value,...]`, or null or empty for the default. Options: `seed`,
-/// `time_limit` (seconds), `attempts` and `test_crps`.
+/// `time_limit` (seconds), `attempts`, `test_crps` and `ceiling`.
 ///
 /// Threads: any.
 #[unsafe(no_mangle)]
@@ -35,8 +35,7 @@ pub unsafe extern "C" fn puflab_attack_start(
         *job = job::start(move |progress| {
             let sets: Vec<&CrpSet> = sets.iter().map(Arc::as_ref).collect();
             let (clone, report) = crate::attack::attack(&sets, &model, &options, &lab, progress)?;
-            let report = crate::report::with_noise_ceilings(&report, &sets)?;
-            Ok((Report(report), Some(Entry::new(Mutex::new(clone)))))
+            Ok((Report::new(&report)?, Some(Entry::new(Mutex::new(clone)))))
         })?;
         Ok(())
     })

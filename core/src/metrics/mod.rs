@@ -209,17 +209,6 @@ pub fn inspect_devices(
     Ok(Inspection { seed: Some(probe.seed), ..Inspection::new(files, &samples)? })
 }
 
-/// For each column, the accuracy that no predictor passes, if there are repeats to tell.
-pub fn noise_ceilings(crps: &CrpSet) -> Vec<Option<f64>> {
-    let top = crps.select(&(0..crps.len().min(sample_rows(crps))).collect::<Vec<_>>(), 1, 1);
-    let ceiling = |column: &Column| {
-        // A few chance repeats say too little.
-        let agreement = column.bits.as_ref()?.majority_agreement?;
-        (agreement.interval[1] - agreement.interval[0] < 0.1).then_some(agreement.value)
-    };
-    Quality::of_set(String::new(), "", &top).0.responses.iter().map(ceiling).collect()
-}
-
 impl Inspection {
     fn of_crps(
         measured: impl Iterator<Item = Result<(Quality, CrpSet)>>,

@@ -113,12 +113,25 @@ impl Run<'_> {
     }
 
     pub fn export_onnx(&mut self) -> Result<Vec<u8>> {
-        let export = required(self.attack.functions.export_onnx, "export_onnx")?;
-        let (outcome, onnx) = PuflabSink::collect(|onnx| {
+        self.collect(required(self.attack.functions.export_onnx, "export_onnx")?)
+    }
+
+    /// What the model suggests the PUF is, if the attack can say.
+    pub fn describe(&mut self) -> Result<Option<String>> {
+        let text =
+            self.attack.functions.describe.map(|describe| self.collect(describe)).transpose()?;
+        Ok(text.filter(|text| !text.is_empty()).map(|text| String::from_utf8_lossy(&text).into()))
+    }
+
+    fn collect(
+        &mut self,
+        write: unsafe extern "C" fn(*mut c_void, *const PuflabSink, *const PuflabSink) -> i32,
+    ) -> Result<Vec<u8>> {
+        let (outcome, written) = PuflabSink::collect(|sink| {
             // SAFETY: the run is live, and both sinks are valid for the call.
-            call(&self.attack.about, |error| unsafe { export(self.state, onnx, error) })
+            call(&self.attack.about, |error| unsafe { write(self.state, sink, error) })
         });
-        outcome.map(|()| onnx)
+        outcome.map(|()| written)
     }
 }
 

@@ -2,18 +2,15 @@
 
 use super::plot::{Axis, Plot, Point, Series, Style};
 use super::{Page, Table, Tone, percent};
-use crate::crp::CrpSet;
 use crate::crp::file::Reading;
-use crate::metrics::noise_ceilings;
-use crate::{Result, error};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Deserialize;
 
 /// The parts of an attack's JSON that the page shows.
 #[derive(Deserialize)]
 pub struct Attack {
     targets: Vec<Target>,
     winner: String,
+    suggests: Option<String>,
     seconds: f64,
     seed: u64,
     trials: Vec<Trial>,
@@ -36,6 +33,7 @@ struct Target {
 #[derive(Deserialize)]
 struct Trial {
     model: String,
+    attempts: u64,
     samples: u64,
     validation_accuracy: Option<f64>,
 }
@@ -57,15 +55,6 @@ const VERDICTS: [(&str, &str, Tone); 4] = [
     ("not-broken", "Not broken", Tone::Plain),
 ];
 const MAX_ROWS: usize = 100;
-
-/// An attack's result as JSON, with each target's `noise_ceiling` from the sets that were attacked.
-pub fn with_noise_ceilings(result: &impl Serialize, sets: &[&CrpSet]) -> Result<Value> {
-    let mut result = serde_json::to_value(result).map_err(|cause| error!(Internal, "{cause}"))?;
-    let targets = result["targets"].as_array_mut().into_iter().flatten();
-    let ceilings = sets.iter().flat_map(|crps| noise_ceilings(crps));
-    targets.zip(ceilings).for_each(|(target, ceiling)| target["noise_ceiling"] = ceiling.into());
-    Ok(result)
-}
 
 pub fn page(attack: &Attack) -> Page {
     let targets = &attack.targets;
@@ -94,10 +83,11 @@ pub fn page(attack: &Attack) -> Page {
     };
     findings.push(format!(
         "The best of {} runs in {:.1} s was {}.",
-        attack.trials.len(),
+        attack.trials.iter().map(|trial| trial.attempts).sum::<u64>(),
         attack.seconds,
         attack.winner
     ));
+    findings.extend(attack.suggests.iter().map(|design| format!("This suggests {design}.")));
     if count("not-broken") > 0 {
         findings.push(
             "Not broken does not mean secure: more CRPs, more time or another attack may succeed."

@@ -8,8 +8,6 @@ mod inspect;
 mod plan;
 mod plot;
 
-pub use attack::with_noise_ceilings;
-
 use crate::crp::file::AtomicFile;
 use crate::{Result, bail, ensure, error};
 use plot::Plot;

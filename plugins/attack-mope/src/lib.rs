@@ -28,8 +28,8 @@ impl Attack for MopeAttack {
         [&own, TRAINING_OPTIONS].concat()
     }
 
-    fn variants(data: &TrainingData, options: &Options, _automatic: bool) -> Result<Vec<Variant>> {
-        feature_variants(data, options)
+    fn variants(data: &TrainingData, options: &Options, automatic: bool) -> Result<Vec<Variant>> {
+        if automatic && data.real_valued { Ok(Vec::new()) } else { feature_variants(data, options) }
     }
 
     fn create<'a>(

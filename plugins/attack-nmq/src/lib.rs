@@ -124,8 +124,10 @@ impl Attack for Nmq {
             return Ok(Vec::new());
         }
         let designs = shortlist(data, candidates(data, options)?)?;
+        // Together, the designs get about as much of the `auto` race as any other attack.
+        let share = if automatic { 0.25 } else { 1.0 };
         let variant = |(design, priority): (Design, f64)| Variant {
-            priority,
+            priority: priority * share,
             options: design.options(options),
         };
         Ok(designs.into_iter().map(variant).collect())

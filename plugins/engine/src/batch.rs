@@ -5,7 +5,7 @@ use crate::kernels::{Vector, load, store};
 use crate::{ALIGN, BLOCK, Floats, Network, Weights, padded};
 use fearless_simd::{dispatch, mask32x16, prelude::*};
 use puflab_sdk::attack::Samples;
-use puflab_sdk::{ChallengeSlice, FeatureMap};
+use puflab_sdk::{ChallengeSlice, FeatureMap, Result};
 
 /// Sums over measured responses.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +29,8 @@ impl std::ops::AddAssign for Tally {
 pub struct Worker<N: Network> {
     map: FeatureMap,
     targets: usize,
+    /// Where the first target stands in a row of responses, and the length of a row.
+    columns: (usize, usize),
     packed: Vec<u64>,
     features: Floats,
     /// Laid out as the logits. NaN marks what was not measured, and the rest of a short block.
@@ -43,6 +45,7 @@ impl<N: Network> Worker<N> {
         Self {
             map,
             targets,
+            columns: (0, targets),
             packed: vec![0; BLOCK * bits.div_ceil(64)],
             features: Floats::zeros(BLOCK * padded(bits)),
             labels: Floats::zeros(BLOCK * targets),
@@ -50,6 +53,11 @@ impl<N: Network> Worker<N> {
             slopes: Floats::zeros(BLOCK * targets),
             scratch: network.scratch(),
         }
+    }
+
+    /// Makes the network's targets the columns from `first` on, in rows of `width` responses.
+    pub fn for_columns(self, first: usize, width: usize) -> Self {
+        Self { columns: (first, width), ..self }
     }
 
     /// Scores up to a block of `rows`, and adds their summed gradient if there is one to add to.
@@ -63,7 +71,7 @@ impl<N: Network> Worker<N> {
         for (target, labels) in self.labels.chunks_exact_mut(BLOCK).enumerate() {
             labels[rows.len()..].fill(f32::NAN);
             for (label, row) in labels.iter_mut().zip(rows) {
-                *label = samples.responses[row * self.targets + target];
+                *label = samples.responses[row * self.columns.1 + self.columns.0 + target];
             }
         }
         self.forward(network, weights, samples.challenges, rows);
@@ -113,8 +121,30 @@ impl<N: Network> Worker<N> {
             }
             expand(simd, bits, &self.packed, &mut self.features);
         });
+        network.read_packed(weights, &self.packed, &mut self.scratch);
         network.forward(weights, &self.features, &mut self.scratch, &mut self.logits);
     }
+}
+
+/// The probabilities of a one-target network that starts from given weights, not random ones.
+pub fn predict_untrained<N: Network>(
+    network: &N,
+    map: FeatureMap,
+    challenges: ChallengeSlice,
+) -> Result<Vec<f32>> {
+    let zeros = Floats::zeros(network.parameter_count());
+    let mut weights =
+        Weights { level: puflab_sdk::simd::chosen()?.1, values: zeros.clone(), transposed: zeros };
+    network.initialize(&mut puflab_sdk::random::seeded("unused", 0, 0), &mut weights.values);
+    network.prepare(&mut weights);
+    let mut probabilities = vec![0.0; challenges.len()];
+    Worker::new(network, map, challenges.bits(), 1).predict(
+        network,
+        &weights,
+        challenges,
+        &mut probabilities,
+    );
+    Ok(probabilities)
 }
 
 /// From packed bits to rows of ±1, padded with zeros.

@@ -17,12 +17,12 @@ pub mod testing;
 mod trainer;
 
 pub use adam::Adam;
-pub use batch::Worker;
+pub use batch::{Worker, predict_untrained};
 pub use fearless_simd::Level;
 pub use floats::Floats;
 pub use order::Order;
-pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, feature_variants};
-pub use trainer::Trainer;
+pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, check_data, feature_variants};
+pub use trainer::{Goal, Trainer};
 
 use puflab_sdk::random::SeededRng;
 
@@ -60,6 +60,9 @@ pub trait Network: Send + Sync {
 
     /// Called whenever `weights.values` has changed, before the next pass.
     fn prepare(&self, weights: &mut Weights);
+
+    /// Sees a block's features while they are still packed, just before [`Self::forward`].
+    fn read_packed(&self, _weights: &Weights, _packed: &[u64], _scratch: &mut Self::Scratch) {}
 
     fn forward(
         &self,

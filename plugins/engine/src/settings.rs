@@ -36,6 +36,13 @@ pub fn feature_variants(data: &TrainingData, options: &Options) -> Result<Vec<Va
     Ok(maps.map(variant).collect())
 }
 
+pub fn check_data(data: &TrainingData, features: FeatureMap) -> Result<()> {
+    ensure!(!data.real_valued, Input, "it learns bits, and these responses are real numbers");
+    let (name, bits) = (features.name(), data.challenge_bits());
+    ensure!(features.suits(bits), Usage, "{name} needs two or more whole bytes, not {bits} bits");
+    Ok(())
+}
+
 /// How to train one run.
 #[derive(Clone, Copy, Debug)]
 pub struct Recipe {
@@ -52,14 +59,8 @@ pub struct Recipe {
 impl Recipe {
     /// Puts what the user gave in place of these defaults.
     pub fn overridden(self, data: &TrainingData, options: &Options) -> Result<Self> {
-        ensure!(!data.real_valued, Input, "it learns bits, and these responses are real numbers");
         let features = options.optional("features")?.unwrap_or(self.features);
-        let (name, bits) = (features.name(), data.challenge_bits());
-        ensure!(
-            features.suits(bits),
-            Usage,
-            "{name} needs two or more whole bytes, not {bits} bits"
-        );
+        check_data(data, features)?;
         let batch = options.optional_within("batch", Count(1)..=Count(1 << 20))?;
         let recipe = Self {
             features,

@@ -188,6 +188,14 @@ pub struct PuflabAttack {
         ) -> i32,
     >,
     pub destroy: Option<unsafe extern "C" fn(run: *mut c_void)>,
+    /// May be null. Writes what the best model suggests the PUF is, such as `a 4-XOR arbiter PUF`.
+    pub describe: Option<
+        unsafe extern "C" fn(
+            run: *mut c_void,
+            text: *const PuflabSink,
+            error: *const PuflabSink,
+        ) -> i32,
+    >,
 }
 
 /// The table `"puflab.attack/1"`.

@@ -103,6 +103,11 @@ pub trait Run: Send {
     fn predict(&mut self, challenges: ChallengeSlice, probabilities: &mut [f32]) -> Result<()>;
 
     fn export_onnx(&mut self) -> Result<Vec<u8>>;
+
+    /// What the best model suggests the PUF is, such as "a 4-XOR arbiter PUF", or nothing.
+    fn describe(&mut self) -> String {
+        String::new()
+    }
 }
 
 struct Running {
@@ -119,6 +124,7 @@ pub(crate) fn functions<A: Attack>() -> PuflabAttack {
         step: Some(step),
         predict: Some(predict),
         export_onnx: Some(export_onnx),
+        describe: Some(describe),
         destroy: Some(ffi::destroy::<Running>),
     }
 }
@@ -212,6 +218,20 @@ unsafe extern "C" fn export_onnx(
     unsafe {
         guard(error, || {
             PuflabSink::send(onnx, &(*run.cast::<Running>()).run.export_onnx()?);
+            Ok(())
+        })
+    }
+}
+
+unsafe extern "C" fn describe(
+    run: *mut c_void,
+    text: *const PuflabSink,
+    error: *const PuflabSink,
+) -> i32 {
+    // SAFETY: the host passes what `PuflabAttack::describe` documents; `create` made the run.
+    unsafe {
+        guard(error, || {
+            PuflabSink::send(text, (*run.cast::<Running>()).run.describe().as_bytes());
             Ok(())
         })
     }

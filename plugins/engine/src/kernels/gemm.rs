@@ -8,6 +8,7 @@
 
 use crate::ALIGN;
 use fearless_simd::{Level, dispatch, prelude::*};
+use std::ops::Range;
 
 /// The left factor, whose element `(row, step)` is at `row * row_stride + step * step_stride`.
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ struct Product<'a> {
 }
 
 /// `out = finish(start + left × right)`. `right` and `out` are row-major and `width` wide.
-/// `width` and the row count of `out` are multiples of [`ALIGN`].
+/// `width` is a multiple of [`ALIGN`].
 pub fn multiply(
     level: Level,
     left: Left,
@@ -53,7 +54,7 @@ pub fn multiply(
     out: &mut [f32],
 ) {
     let (rows, steps) = (out.len() / width, right.len() / width);
-    assert!(width.is_multiple_of(ALIGN) && out.len().is_multiple_of(ALIGN * width));
+    assert!(width.is_multiple_of(ALIGN) && out.len().is_multiple_of(width));
     assert!(rows > 0 && steps > 0);
     assert!((rows - 1) * left.row_stride + (steps - 1) * left.step_stride < left.values.len());
     let product = Product { left, right, width, steps, start, finish };
@@ -64,22 +65,39 @@ impl Product<'_> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, out: &mut [f32]) {
         // A tile's sums fill half of the registers.
-        let many_registers = S::f32s::LEN == 16 || cfg!(target_arch = "aarch64");
-        if many_registers { self.panels::<S, 8>(simd, out) } else { self.panels::<S, 4>(simd, out) }
+        let (rows, mut row) = (out.len() / self.width, 0);
+        if S::f32s::LEN == 16 || cfg!(target_arch = "aarch64") {
+            row = self.panels::<S, 8, 2>(simd, row..rows, out);
+            // The product form has only a few rows, so its tiles are wider instead.
+            row = self.panels::<S, 4, 4>(simd, row..rows, out);
+            row = self.panels::<S, 3, 4>(simd, row..rows, out);
+        } else {
+            row = self.panels::<S, 4, 2>(simd, row..rows, out);
+        }
+        row = self.panels::<S, 2, 4>(simd, row..rows, out);
+        self.panels::<S, 1, 4>(simd, row..rows, out);
     }
 
+    /// Covers as many of `rows` as whole tiles can, and returns the first that is left.
     #[inline(always)]
-    fn panels<S: Simd, const ROWS: usize>(&self, simd: S, out: &mut [f32]) {
-        let (rows, pair) = (out.len() / self.width, 2 * S::f32s::LEN);
-        for column in (0..self.width).step_by(pair) {
-            for row in (0..rows).step_by(ROWS) {
-                if column + pair <= self.width {
-                    self.tile::<S, ROWS, 2>(simd, row, column, out);
-                } else {
-                    self.tile::<S, ROWS, 1>(simd, row, column, out);
+    fn panels<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        rows: Range<usize>,
+        out: &mut [f32],
+    ) -> usize {
+        let (end, mut column) = (rows.end - rows.len() % ROWS, 0);
+        while column < self.width && rows.start < end {
+            let wide = column + VECTORS * S::f32s::LEN <= self.width;
+            for row in (rows.start..end).step_by(ROWS) {
+                match wide {
+                    true => self.tile::<S, ROWS, VECTORS>(simd, row, column, out),
+                    false => self.tile::<S, ROWS, 1>(simd, row, column, out),
                 }
             }
+            column += if wide { VECTORS } else { 1 } * S::f32s::LEN;
         }
+        end
     }
 
     #[inline(always)]

@@ -1,0 +1,149 @@
+//! The noise ceiling: what a perfect model would score against one noisy measurement.
+//!
+//! Two measurements agree less often than that, since both are noisy, and a measurement agrees
+//! with its own challenge's majority more often, since it voted. So the spread of the challenges'
+//! chances of a 1 is fitted instead. It starts from a Gaussian delay under Gaussian noise, which
+//! is all that two repeats can support, and bends to the counts as far as more repeats allow.
+
+use crate::crp::{CrpSet, Responses};
+use statrs::distribution::{ContinuousCDF, Normal};
+use std::collections::BTreeMap;
+use std::f64::consts::PI;
+
+/// Fewer repeated challenges than this say too little.
+const FEWEST_CHALLENGES: u64 = 100;
+/// More add nothing but time.
+const MOST_CHALLENGES: u64 = 100_000;
+const GRID: usize = 400;
+const ROUNDS: usize = 60;
+
+/// How many challenges had each count of (measurements, 1s).
+#[derive(Clone, Default)]
+pub struct RepeatCounts {
+    cells: BTreeMap<(usize, usize), f64>,
+    challenges: u64,
+}
+
+impl RepeatCounts {
+    #[inline]
+    pub fn add(&mut self, measurements: usize, ones: usize) {
+        if measurements > 1 && self.challenges < MOST_CHALLENGES {
+            *self.cells.entry((measurements, ones)).or_default() += 1.0;
+            self.challenges += 1;
+        }
+    }
+
+    pub fn ceiling(&self) -> Option<f64> {
+        if self.challenges < FEWEST_CHALLENGES {
+            return None;
+        }
+        let total = self.challenges as f64;
+        let disagreeing = |(&(all, ones), count): (&(usize, usize), &f64)| {
+            count * (2 * ones * (all - ones)) as f64 / (all * (all - 1)) as f64
+        };
+        let disagreement = self.cells.iter().map(disagreeing).sum::<f64>() / total;
+        if disagreement == 0.0 {
+            return Some(1.0);
+        }
+        // Under the Gaussian model, two measurements' delays correlate by this much.
+        let correlation = (PI * disagreement).cos().max(0.0);
+        let (normal, signal_to_noise) =
+            (Normal::standard(), (correlation / (1.0 - correlation)).sqrt());
+        // Nearly all challenges are stable when noise is low, so the grid covers the rest finely
+        // and its two ends stand for everything beyond.
+        let reach = (5.0 / signal_to_noise).min(5.0);
+        let delay = |index: f64| reach * (2.0 * index / GRID as f64 - 1.0);
+        let below = |index: usize| match index {
+            0 => 0.0,
+            GRID => 1.0,
+            _ => normal.cdf(delay(index as f64)),
+        };
+        let chances: Vec<f64> =
+            (0..GRID).map(|i| normal.cdf(delay(i as f64 + 0.5) * signal_to_noise)).collect();
+        let mut weights: Vec<f64> =
+            (0..GRID).map(|index| below(index + 1) - below(index)).collect();
+        let cells: Vec<_> =
+            self.cells.iter().map(|(&cell, &count)| (likelihoods(cell, &chances), count)).collect();
+        for _ in 0..ROUNDS {
+            let mut next = vec![0.0; GRID];
+            for (likelihoods, count) in &cells {
+                let evidence: f64 = weights.iter().zip(likelihoods).map(|(w, l)| w * l).sum();
+                for ((next, weight), likelihood) in next.iter_mut().zip(&weights).zip(likelihoods) {
+                    *next += count / total * weight * likelihood / evidence.max(f64::MIN_POSITIVE);
+                }
+            }
+            weights = next;
+        }
+        Some(
+            weights
+                .iter()
+                .zip(chances)
+                .map(|(weight, chance)| weight * chance.max(1.0 - chance))
+                .sum(),
+        )
+    }
+}
+
+/// Of seeing `ones` in `all` measurements, for each chance, scaled so that the largest is 1.
+fn likelihoods((all, ones): (usize, usize), chances: &[f64]) -> Vec<f64> {
+    let log = |chance: &f64| ones as f64 * chance.ln() + (all - ones) as f64 * (1.0 - chance).ln();
+    let largest = chances.iter().map(log).fold(f64::MIN, f64::max);
+    chances.iter().map(|chance| (log(chance) - largest).exp()).collect()
+}
+
+/// Each response column's ceiling, if the set has bits and enough repeats to tell.
+pub fn noise_ceilings(crps: &CrpSet) -> Vec<Option<f64>> {
+    let shape = crps.shape();
+    let mut columns = vec![RepeatCounts::default(); shape.columns];
+    if let Responses::Bits(bits) = crps.responses() {
+        for (index, cell) in bits.chunks(shape.repeats).enumerate() {
+            columns[index % shape.columns]
+                .add(cell.len(), cell.iter().map(|&bit| usize::from(bit)).sum());
+        }
+    }
+    columns.iter().map(RepeatCounts::ceiling).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{self, capture::Capture};
+    use crate::{Lab, Progress};
+
+    fn estimate(device: &str, repeats: usize) -> Option<f64> {
+        let mut device = device::open(device, &Lab::new(1, Vec::new()).unwrap()).unwrap();
+        let options = format!("crps=20k,repeats={repeats},seed=1");
+        let capture = Capture::new(&mut *device, None, &options).unwrap();
+        noise_ceilings(&capture.into_memory(&Progress::default()).unwrap().0)[0]
+    }
+
+    #[test]
+    fn it_matches_the_closed_form_for_xor_pufs() {
+        // With 1,024 stages each chain's spread is close to its nominal value.
+        for (k, noise) in [(1, 0.02), (1, 0.5), (4, 0.1)] {
+            let expected = 0.5 + 0.5 * (1.0 - 2.0 * f64::atan(noise) / PI).powi(k);
+            for repeats in [2, 5, 30] {
+                let found =
+                    estimate(&format!("xor:n=1024,k={k},noise={noise},noise_seed=1"), repeats);
+                assert!(
+                    (found.unwrap() - expected).abs() < 0.012,
+                    "{k} {noise} {repeats}: {found:?} {expected}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn it_comes_close_to_the_reliability_of_nmq() {
+        for (repeats, slack) in [(2, 0.03), (5, 0.02), (30, 0.01)] {
+            let found = estimate("loop:snr=300,q=32,fold=1,noise_seed=1", repeats).unwrap();
+            assert!((found - 0.6343).abs() < slack, "{repeats}: {found}");
+        }
+    }
+
+    #[test]
+    fn it_needs_repeats_and_is_one_without_noise() {
+        assert_eq!(estimate("xor:noise=0.1", 1), None);
+        assert_eq!(estimate("xor", 3), Some(1.0));
+    }
+}

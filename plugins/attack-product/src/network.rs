@@ -1,0 +1,357 @@
+//! The product form: a soft sign for each chain, multiplied together as XOR multiplies signs.
+//!
+//! An interpose PUF is two such products, one for each value of the interposed bit, and a third
+//! that chooses between them. The chains are few, so samples run along the vector lanes.
+
+use fearless_simd::{dispatch, mask32x16, prelude::*, u32x16};
+use puflab_engine::kernels::{Finish, Left, Start, Vector, load, multiply, store};
+use puflab_engine::layers::Layout;
+use puflab_engine::onnx::Graph;
+use puflab_engine::{ALIGN, BLOCK, Floats, Network, Weights, padded};
+use puflab_sdk::random::SeededRng;
+use std::ops::Range;
+
+pub const MOST_CHAINS: usize = 16;
+/// The gain and the scale are stored as logarithms over this, so that Adam moves them slower than
+/// the weights.
+const LOG_STEP: f32 = 0.25;
+
+/// A chain's weight for each feature, and then its bias.
+pub type Chain = Vec<f32>;
+
+/// What a run starts from, or has learnt.
+#[derive(Clone)]
+pub struct Form {
+    /// One XOR of chains, or three: when the third's sign is positive the first answers.
+    pub groups: Vec<Vec<Chain>>,
+    /// What each group's unit-length chains are multiplied by before the soft sign.
+    pub gains: Vec<f32>,
+    /// The logit of a certain response.
+    pub scale: f32,
+}
+
+pub struct Product {
+    start: Form,
+    bits: usize,
+    /// Each group's rows of the matrix.
+    groups: Vec<Range<usize>>,
+    /// Groups before this one are held still.
+    first_learning: usize,
+    matrix: Range<usize>,
+    biases: usize,
+    /// Each group's gain, and then the scale.
+    sharpness: usize,
+    parameters: usize,
+}
+
+pub struct Scratch {
+    /// The features again, with a row for each.
+    columns: Floats,
+    /// A row of samples for each chain: its delay, its soft sign, and the loss's slope in its delay.
+    delays: Floats,
+    signs: Floats,
+    slopes: Floats,
+    products: Floats,
+    raw_gradient: Floats,
+}
+
+impl Product {
+    pub fn new(start: Form, first_learning: usize) -> Self {
+        let bits = start.groups[0][0].len() - 1;
+        let (mut layout, mut rows) = (Layout::default(), 0);
+        let place = |group: &Vec<Chain>| {
+            rows += group.len();
+            rows - group.len()..rows
+        };
+        let groups: Vec<_> = start.groups.iter().map(place).collect();
+        Self {
+            matrix: layout.take(rows * padded(bits)),
+            biases: layout.take(rows).start,
+            sharpness: layout.take(groups.len() + 1).start,
+            parameters: layout.parameters,
+            start,
+            bits,
+            groups,
+            first_learning,
+        }
+    }
+
+    fn rows(&self) -> usize {
+        self.groups[self.groups.len() - 1].end
+    }
+
+    /// A group's gain, or the scale if `index` is one past the last group.
+    fn sharpness(&self, values: &[f32], index: usize) -> f32 {
+        (LOG_STEP * values[self.sharpness + index]).exp()
+    }
+
+    pub fn form(&self, values: &[f32]) -> Form {
+        let chain = |row: usize| {
+            let weights = &values[self.matrix.start + row * padded(self.bits)..][..self.bits];
+            [weights, &[values[self.biases + row]]].concat()
+        };
+        Form {
+            groups: self.groups.iter().map(|rows| rows.clone().map(chain).collect()).collect(),
+            gains: (0..self.groups.len()).map(|group| self.sharpness(values, group)).collect(),
+            scale: self.sharpness(values, self.groups.len()),
+        }
+    }
+
+    /// The chosen product, from -1 to 1, and its slope in each group's product.
+    #[inline(always)]
+    fn combine<S: Simd>(
+        &self,
+        simd: S,
+        products: &[f32],
+        at: usize,
+    ) -> (Vector<S>, [Vector<S>; 3]) {
+        let first = load(simd, products, at);
+        if self.groups.len() == 1 {
+            return (first, [Vector::splat(simd, 1.0); 3]);
+        }
+        let (second, choice) =
+            (load(simd, products, BLOCK + at), load(simd, products, 2 * BLOCK + at));
+        let slopes = [choice.mul_add(0.5, 0.5), choice.mul_add(-0.5, 0.5), (first - second) * 0.5];
+        (first * slopes[0] + second * slopes[1], slopes)
+    }
+
+    #[inline(always)]
+    fn signs<S: Simd>(&self, simd: S, values: &[f32], scratch: &mut Scratch, logits: &mut [f32]) {
+        let (delays, signs, products) =
+            (&mut *scratch.delays, &mut *scratch.signs, &mut *scratch.products);
+        for (group, rows) in self.groups.iter().enumerate() {
+            let gain = self.sharpness(values, group);
+            for at in (0..BLOCK).step_by(ALIGN) {
+                let mut product = Vector::splat(simd, 1.0);
+                for row in rows.clone() {
+                    let delay =
+                        (load(simd, delays, row * BLOCK + at) + values[self.biases + row]) * gain;
+                    let sign = delay / delay.mul_add(delay, 1.0).sqrt();
+                    store(delay, delays, row * BLOCK + at);
+                    store(sign, signs, row * BLOCK + at);
+                    product *= sign;
+                }
+                store(product, products, group * BLOCK + at);
+            }
+        }
+        let scale = self.sharpness(values, self.groups.len());
+        for at in (0..BLOCK).step_by(ALIGN) {
+            // A negative product is a response of 1.
+            store(self.combine(simd, products, at).0 * -scale, logits, at);
+        }
+    }
+
+    #[inline(always)]
+    fn slopes<S: Simd>(
+        &self,
+        simd: S,
+        values: &[f32],
+        scratch: &mut Scratch,
+        outer: &[f32],
+        gradient: &mut [f32],
+    ) {
+        let (delays, signs, slopes) = (&*scratch.delays, &*scratch.signs, &mut *scratch.slopes);
+        let (zero, scale) = (Vector::splat(simd, 0.0), self.sharpness(values, self.groups.len()));
+        for (group, rows) in self.groups.iter().enumerate().skip(self.first_learning) {
+            let gain = self.sharpness(values, group);
+            let (mut by_gain, mut by_scale) = (zero, zero);
+            for at in (0..BLOCK).step_by(ALIGN) {
+                let (combined, by_product) = self.combine(simd, &scratch.products, at);
+                let outer = load(simd, outer, at) * -scale;
+                by_scale = outer.mul_add(combined, by_scale);
+                // The product of the other chains, as those before times those after.
+                let mut before = outer * by_product[group];
+                for row in rows.clone() {
+                    store(before, slopes, row * BLOCK + at);
+                    before *= load(simd, signs, row * BLOCK + at);
+                }
+                let mut after = Vector::splat(simd, 1.0);
+                for row in rows.clone().rev() {
+                    let (sign, delay) =
+                        (load(simd, signs, row * BLOCK + at), load(simd, delays, row * BLOCK + at));
+                    let room = (-sign).mul_add(sign, 1.0).max(0.0);
+                    let slope = load(simd, slopes, row * BLOCK + at) * after * room * room.sqrt();
+                    by_gain = slope.mul_add(delay, by_gain);
+                    store(slope * gain, slopes, row * BLOCK + at);
+                    after *= sign;
+                }
+            }
+            gradient[self.sharpness + group] += LOG_STEP * by_gain.reduce_sum();
+            if group == 0 {
+                gradient[self.sharpness + self.groups.len()] += LOG_STEP * by_scale.reduce_sum();
+            }
+            for row in rows.clone() {
+                let mut sum = zero;
+                for at in (0..BLOCK).step_by(ALIGN) {
+                    sum += load(simd, slopes, row * BLOCK + at);
+                }
+                gradient[self.biases + row] += sum.reduce_sum();
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
+    let mut sum = Vector::splat(simd, 0.0);
+    for at in (0..left.len()).step_by(ALIGN) {
+        sum = load(simd, left, at).mul_add(load(simd, right, at), sum);
+    }
+    sum.reduce_sum()
+}
+
+impl Network for Product {
+    type Scratch = Scratch;
+
+    fn parameter_count(&self) -> usize {
+        self.parameters
+    }
+
+    /// By measured time, since most of it is spent outside the matrix products.
+    fn work_per_sample(&self) -> u64 {
+        let learning = self.rows() - self.groups[self.first_learning].start;
+        ((14 + 3 * (self.rows() + learning)) * self.bits + 400) as u64
+    }
+
+    fn scratch(&self) -> Scratch {
+        let by_chain = Floats::zeros(self.rows() * BLOCK);
+        Scratch {
+            columns: Floats::zeros(self.bits * BLOCK),
+            delays: by_chain.clone(),
+            signs: by_chain.clone(),
+            slopes: by_chain,
+            products: Floats::zeros(self.groups.len() * BLOCK),
+            raw_gradient: Floats::zeros(self.matrix.len()),
+        }
+    }
+
+    fn initialize(&self, _: &mut SeededRng, values: &mut [f32]) {
+        for (row, chain) in self.start.groups.iter().flatten().enumerate() {
+            let (weights, bias) = (&chain[..self.bits], chain[self.bits]);
+            values[self.matrix.start + row * padded(self.bits)..][..self.bits]
+                .copy_from_slice(weights);
+            values[self.biases + row] = bias;
+        }
+        for (index, factor) in self.start.gains.iter().chain([&self.start.scale]).enumerate() {
+            values[self.sharpness + index] = factor.ln() / LOG_STEP;
+        }
+    }
+
+    /// Keeps each chain at unit length, so that none can fade out or saturate alone.
+    fn prepare(&self, weights: &mut Weights) {
+        let rows = weights.values[self.matrix.clone()].chunks_exact_mut(padded(self.bits));
+        dispatch!(weights.level, simd => {
+            for (row, shrunk_by) in rows.zip(weights.transposed.iter_mut()) {
+                let shrink = 1.0 / dot(simd, row, row).sqrt().max(1e-12);
+                row.iter_mut().for_each(|weight| *weight *= shrink);
+                *shrunk_by = shrink;
+            }
+        });
+    }
+
+    fn read_packed(&self, weights: &Weights, packed: &[u64], scratch: &mut Scratch) {
+        let (stride, columns) =
+            (self.bits.div_ceil(64), scratch.columns.as_chunks_mut::<BLOCK>().0);
+        dispatch!(weights.level, simd => {
+            for (half, columns) in columns.chunks_mut(32).enumerate() {
+                let mut plane = [0; BLOCK];
+                for (bits, words) in plane.iter_mut().zip(packed.chunks_exact(stride)) {
+                    *bits = (words[half / 2] >> (half % 2 * 32)) as u32;
+                }
+                for (bit, column) in columns.iter_mut().enumerate() {
+                    for at in (0..BLOCK).step_by(ALIGN) {
+                        let bits = u32x16::from_slice(simd, &plane[at..at + ALIGN]);
+                        let clear: mask32x16<_> = (bits & (1 << bit)).simd_eq(0);
+                        store(clear.select(Vector::splat(simd, 1.0), Vector::splat(simd, -1.0)), column, at);
+                    }
+                }
+            }
+        });
+    }
+
+    fn forward(&self, weights: &Weights, _: &[f32], scratch: &mut Scratch, logits: &mut [f32]) {
+        let chains = Left {
+            values: &weights.values[self.matrix.clone()],
+            row_stride: padded(self.bits),
+            step_stride: 1,
+        };
+        multiply(
+            weights.level,
+            chains,
+            &scratch.columns,
+            BLOCK,
+            (Start::Zero, Finish::Plain),
+            &mut scratch.delays,
+        );
+        dispatch!(weights.level, simd => self.signs(simd, &weights.values, scratch, logits));
+    }
+
+    fn backward(
+        &self,
+        weights: &Weights,
+        features: &[f32],
+        scratch: &mut Scratch,
+        slopes: &[f32],
+        gradient: &mut [f32],
+    ) {
+        let (width, first) = (padded(self.bits), self.groups[self.first_learning].start);
+        dispatch!(weights.level, simd => self.slopes(simd, &weights.values, scratch, slopes, gradient));
+        let slopes =
+            Left { values: &scratch.slopes[first * BLOCK..], row_stride: BLOCK, step_stride: 1 };
+        let raw = &mut scratch.raw_gradient[first * width..];
+        multiply(weights.level, slopes, features, width, (Start::Zero, Finish::Plain), raw);
+        dispatch!(weights.level, simd => {
+            for (row, raw) in (first..).zip(raw.chunks_exact(width)) {
+                // Only the part that turns a chain counts, since its length is reset.
+                let start = self.matrix.start + row * width;
+                let chain = &weights.values[start..start + width];
+                let along = dot(simd, raw, chain);
+                for at in (0..width).step_by(ALIGN) {
+                    let turn = load(simd, chain, at).mul_add(-along, load(simd, raw, at));
+                    store(turn.mul_add(weights.transposed[row], load(simd, gradient, start + at)), gradient, start + at);
+                }
+            }
+        });
+    }
+
+    fn export(&self, values: &[f32], graph: &mut Graph, features: &str) -> String {
+        let form = self.form(values);
+        let product = |(chains, gain): (&Vec<Chain>, &f32)| {
+            let row = |feature: usize| chains.iter().map(move |chain| chain[feature] * gain);
+            let matrix: Vec<f32> = (0..self.bits).flat_map(row).collect();
+            let delays = graph.affine(features, &matrix, &row(self.bits).collect::<Vec<_>>());
+            let squares = graph.node("Mul", &[&delays, &delays]);
+            let lengths = graph.with_scalar("Add", &squares, 1.0);
+            let lengths = graph.node("Sqrt", &[&lengths]);
+            let signs = graph.node("Div", &[&delays, &lengths]);
+            let product = graph.node("ReduceProd", &[&signs]);
+            graph.set_list("axes", &[1]);
+            product
+        };
+        let products: Vec<String> = form.groups.iter().zip(&form.gains).map(product).collect();
+        let [first, second, choice] = &products[..] else {
+            return graph.with_scalar("Mul", &products[0], -form.scale);
+        };
+        let difference = graph.node("Sub", &[first, second]);
+        let chosen = graph.node("Mul", &[&difference, choice]);
+        let doubled = graph.node("Sum", &[first, second, &chosen]);
+        graph.with_scalar("Mul", &doubled, -form.scale / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::start::random_chains;
+    use puflab_engine::testing::check_gradients;
+
+    #[test]
+    fn gradients_match_finite_differences_on_every_vector_path() {
+        let mut rng = puflab_sdk::random::seeded("test", 1, 0);
+        for (bits, sizes) in [(64, &[3][..]), (70, &[2, 2, 5][..]), (20, &[1][..])] {
+            let groups = sizes.iter().map(|&k| random_chains(k, bits, &mut rng)).collect();
+            let start = Form { groups, gains: vec![2.0; sizes.len()], scale: 3.0 };
+            check_gradients(&Product::new(start, 0), bits, 1);
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! One target's way from a start to a clone: the lower product and, if it proves to be half of an
+//! interpose PUF, the upper product and then both together.
+
+use crate::network::{Chain, Form, Product};
+use crate::split::{find_position, negate_before};
+use crate::start::{Correlations, MOST_BITS, random_chains};
+use puflab_engine::{Goal, Network, Recipe, Trainer};
+use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Samples, Step, TrainingData};
+use puflab_sdk::random::SeededRng;
+use puflab_sdk::{FeatureMap, LentThreads, Options, Result};
+use rand::{Rng, RngExt};
+
+/// Validation accuracies between which a lower layer is worth splitting.
+const HALF_LEARNT: std::ops::Range<f64> = 0.58..0.93;
+const SAMPLES_TO_SPLIT_ON: usize = 20_000;
+/// Turns through the sizes of the upper layer before giving up.
+const UPPER_ROUNDS: usize = 4;
+
+/// A gentle soft sign at the start; training sharpens it.
+const STARTING_GAIN: f32 = 0.8;
+/// For the two branches while the upper layer is sought: nearly their hard signs.
+const BRANCH_GAIN: f32 = 6.0;
+const MOST_PASSES: f64 = 20.0;
+/// Multiples of the fewest CRPs that a size needs, past which more tell nothing new.
+const AMPLE: f64 = 100.0;
+
+#[derive(Clone)]
+pub struct Plan<'a> {
+    pub data: TrainingData<'a>,
+    pub options: Options,
+    pub features: FeatureMap,
+    pub chains: usize,
+    /// The sizes of upper layer to try; none keeps the search to a plain XOR.
+    pub uppers: Vec<usize>,
+}
+
+enum Stage {
+    Lower,
+    /// The two branches are fixed; `tried` upper layers have been started.
+    Upper {
+        branches: Form,
+        tried: usize,
+    },
+    Joint,
+    Done,
+}
+
+pub struct Search<'a> {
+    plan: Plan<'a>,
+    target: usize,
+    rng: SeededRng,
+    stage: Stage,
+    current: Trainer<'a, Product>,
+    /// The best of the stages that have ended.
+    kept: Option<(Trainer<'a, Product>, Step)>,
+    last: Step,
+    position: Option<usize>,
+    /// For each training challenge on which the branches differ, whether the second was right.
+    choices: Vec<Option<bool>>,
+    /// Work on starts that no step has reported yet.
+    owed: u64,
+}
+
+/// Response bits of one target, where it was measured and leans one way.
+pub fn labels<'a>(
+    samples: Samples<'a>,
+    targets: usize,
+    target: usize,
+) -> impl Iterator<Item = Option<bool>> + 'a {
+    let column = samples.responses.iter().skip(target).step_by(targets);
+    column.map(|&share| (!share.is_nan() && share != 0.5).then_some(share > 0.5))
+}
+
+impl<'a> Plan<'a> {
+    fn trainer(
+        &self,
+        goal: Goal,
+        network: Product,
+        recipe: Recipe,
+        rng: &mut SeededRng,
+    ) -> Result<Trainer<'a, Product>> {
+        let recipe = recipe.overridden(&self.data, &self.options)?;
+        Trainer::with_goal(network, self.data, recipe, goal, rng.next_u64())
+    }
+
+    /// How to search for a product of `chains`.
+    fn recipe(&self, chains: usize) -> Recipe {
+        let (crps, bits) = (self.data.train.challenges.len(), self.data.challenge_bits());
+        Recipe {
+            features: self.features,
+            batch: (crps / 40).min(64 << chains).clamp(64, 4096),
+            rate: 0.015 * (64.0 / bits as f32).sqrt(),
+            decay: 0.0,
+            settling_decay: 0.0,
+            patience: (AMPLE * crate::crps_needed(chains, bits) / crps as f64).min(MOST_PASSES),
+        }
+    }
+
+    /// Random chains, steered by the correlations with `labels`, and the work that this took.
+    fn start(
+        &self,
+        chains: usize,
+        labels: impl Iterator<Item = Option<bool>>,
+        rng: &mut SeededRng,
+    ) -> Result<(Vec<Chain>, u64)> {
+        let (challenges, bits) = (self.data.train.challenges, self.data.challenge_bits());
+        let random = random_chains(chains, bits, rng);
+        if bits > MOST_BITS {
+            return Ok((random, 0));
+        }
+        let count = challenges.len().min((AMPLE * crate::crps_needed(chains, bits)) as usize);
+        let found = Correlations::measure(challenges.range(0..count), self.features, labels)?;
+        // An odd XOR shows mostly in single features, and an even one in pairs.
+        let singles = if chains % 2 == 1 { 1.5 } else { 0.5 };
+        let rounds = rng.random_range(1..=8);
+        let steer = |chain| found.steer(chain, rounds, rng.random_range(-singles..singles));
+        Ok((random.into_iter().map(steer).collect(), (count * (1000 + bits * bits / 16)) as u64))
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(plan: Plan<'a>, target: usize, mut rng: SeededRng) -> Result<Self> {
+        let TrainingData { train, targets, .. } = plan.data;
+        let (chains, owed) = plan.start(plan.chains, labels(train, targets, target), &mut rng)?;
+        let start = Form { groups: vec![chains], gains: vec![STARTING_GAIN], scale: 1.0 };
+        let current = plan.trainer(
+            Goal { target: Some(target), accuracy_to_beat: None },
+            Product::new(start, 0),
+            plan.recipe(plan.chains),
+            &mut rng,
+        )?;
+        Ok(Self {
+            plan,
+            target,
+            rng,
+            stage: Stage::Lower,
+            current,
+            kept: None,
+            last: Step::default(),
+            position: None,
+            choices: Vec::new(),
+            owed,
+        })
+    }
+
+    pub fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
+        let mut step = Step { samples: 0, work: 0, ..self.last };
+        if !matches!(self.stage, Stage::Done) {
+            step = self.current.step(work, threads)?;
+            self.last = step;
+            if step.state == FINISHED {
+                self.advance()?;
+            }
+        }
+        let Step { validation_accuracy, validation_loss, .. } = self.best().1;
+        let state = match self.stage {
+            Stage::Lower => step.state,
+            Stage::Done => FINISHED,
+            _ => IMPROVING,
+        };
+        let work = step.work + std::mem::take(&mut self.owed);
+        Ok(Step { validation_accuracy, validation_loss, state, work, ..step })
+    }
+
+    pub fn best(&mut self) -> (&mut Trainer<'a, Product>, Step) {
+        match &mut self.kept {
+            Some((kept, step)) if step.validation_accuracy >= self.last.validation_accuracy => {
+                (kept, *step)
+            }
+            _ => (&mut self.current, self.last),
+        }
+    }
+
+    /// What the best model says of the PUF.
+    pub fn describe(&mut self) -> String {
+        let (position, features) = (self.position, self.plan.features);
+        let (network, values) = self.best().0.best();
+        match (&network.form(values).groups[..], position) {
+            ([lower, _, upper], Some(position)) => format!(
+                "a ({},{}) interpose PUF, or feed-forward loop, that drives a stage near {position}",
+                upper.len(),
+                lower.len()
+            ),
+            (groups, _) => {
+                // A chain whose bias outweighs its stages is a constant. One that is nothing but
+                // the first feature undoes reading an odd XOR from the wrong end.
+                let live = || groups[0].iter().filter(|chain| chain[chain.len() - 1].abs() < 2.0);
+                let plain = features == FeatureMap::Plain;
+                let mirrored =
+                    !plain && live().count() > 1 && live().any(|chain| chain[0].abs() > 0.95);
+                let kind = if plain { "bistable ring" } else { "arbiter" };
+                let order = if mirrored { ", with its stages in the opposite order" } else { "" };
+                match live().count() - usize::from(mirrored) {
+                    0 => String::new(),
+                    1 => format!("a single {kind} chain{order}"),
+                    count => format!("a {count}-XOR {kind} PUF{order}"),
+                }
+            }
+        }
+    }
+
+    /// Starts the stage that follows the one that has just ended.
+    fn advance(&mut self) -> Result<()> {
+        let (network, values) = self.current.best();
+        let (learnt, accuracy) = (network.form(values), self.last.validation_accuracy);
+        let to_beat = self.kept.as_ref().map_or(0.0, |(_, step)| step.validation_accuracy);
+        match std::mem::replace(&mut self.stage, Stage::Done) {
+            Stage::Lower if !self.plan.uppers.is_empty() && HALF_LEARNT.contains(&accuracy) => {
+                self.position = find_position(&learnt.groups[0], self.labelled_features());
+                let Some(position) = self.position else { return Ok(()) };
+                let groups =
+                    vec![learnt.groups[0].clone(), negate_before(&learnt.groups[0], position)];
+                let branches = Form { groups, gains: vec![BRANCH_GAIN; 2], scale: 3.0 };
+                self.choices = self.choices_between(&branches)?;
+                self.try_upper(branches, 0)
+            }
+            Stage::Upper { .. } if accuracy > to_beat + (1.0 - to_beat) / 4.0 => {
+                let usual = self.plan.recipe(self.plan.chains);
+                let recipe =
+                    Recipe { rate: usual.rate / 4.0, patience: usual.patience / 4.0, ..usual };
+                self.begin(Stage::Joint, Product::new(learnt, 0), recipe)
+            }
+            Stage::Upper { branches, tried } => self.try_upper(branches, tried),
+            _ => Ok(()),
+        }
+    }
+
+    fn try_upper(&mut self, branches: Form, tried: usize) -> Result<()> {
+        if tried == UPPER_ROUNDS * self.plan.uppers.len() {
+            return Ok(());
+        }
+        let chains = self.plan.uppers[tried % self.plan.uppers.len()];
+        let choices = self.choices.iter().copied();
+        let (upper, work) = self.plan.start(chains, choices, &mut self.rng)?;
+        self.owed += work;
+        let mut start = branches.clone();
+        start.groups.push(upper);
+        start.gains.push(STARTING_GAIN);
+        let recipe = self.plan.recipe(chains);
+        self.begin(Stage::Upper { branches, tried: tried + 1 }, Product::new(start, 2), recipe)
+    }
+
+    fn begin(&mut self, stage: Stage, network: Product, recipe: Recipe) -> Result<()> {
+        let searching = matches!(stage, Stage::Upper { .. });
+        let accuracy_to_beat = searching.then(|| self.best().1.validation_accuracy);
+        let fresh = self.plan.trainer(
+            Goal { target: Some(self.target), accuracy_to_beat },
+            network,
+            recipe,
+            &mut self.rng,
+        )?;
+        let ended = (std::mem::replace(&mut self.current, fresh), std::mem::take(&mut self.last));
+        if self
+            .kept
+            .as_ref()
+            .is_none_or(|(_, kept)| ended.1.validation_accuracy > kept.validation_accuracy)
+        {
+            self.kept = Some(ended);
+        }
+        self.stage = stage;
+        Ok(())
+    }
+
+    fn choices_between(&mut self, branches: &Form) -> Result<Vec<Option<bool>>> {
+        let Plan { data: TrainingData { train, targets, .. }, features, .. } = self.plan;
+        let answers = |chains: &Vec<Chain>| {
+            let form = Form { groups: vec![chains.clone()], gains: vec![BRANCH_GAIN], scale: 1.0 };
+            puflab_engine::predict_untrained(&Product::new(form, 0), features, train.challenges)
+        };
+        let (first, second) = (answers(&branches.groups[0])?, answers(&branches.groups[1])?);
+        self.owed +=
+            2 * first.len() as u64 * Product::new(branches.clone(), 0).work_per_sample() / 3;
+        let choice = |((first, second), label): ((f32, f32), Option<bool>)| {
+            ((first > 0.5) != (second > 0.5)).then_some(label? == (second > 0.5))
+        };
+        Ok(first
+            .into_iter()
+            .zip(second)
+            .zip(labels(train, targets, self.target))
+            .map(choice)
+            .collect())
+    }
+
+    fn labelled_features(&self) -> impl Iterator<Item = (Vec<u64>, bool)> {
+        let (TrainingData { train, targets, .. }, map) = (self.plan.data, self.plan.features);
+        let features = move |(challenge, label): (&[u64], Option<bool>)| {
+            let mut features = challenge.to_vec();
+            map.apply(train.challenges.bits(), challenge, &mut features);
+            Some((features, label?))
+        };
+        train
+            .challenges
+            .iter()
+            .zip(labels(train, targets, self.target))
+            .filter_map(features)
+            .take(SAMPLES_TO_SPLIT_ON)
+    }
+}

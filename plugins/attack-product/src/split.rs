@@ -1,0 +1,51 @@
+//! The splitting step of Wisiol et al.'s attack on interpose PUFs.
+//!
+//! A product form learns the lower layer for one value of the interposed bit, and is right three
+//! times in four. The other value negates the weights before that bit.
+
+use crate::network::Chain;
+use puflab_sdk::challenges::bit;
+
+/// The gain in explained variance that marks an interposed bit; a perfect split doubles it.
+const CLEAR_GAIN: f64 = 1.25;
+
+pub fn negate_before(chains: &[Chain], position: usize) -> Vec<Chain> {
+    let weight =
+        |(feature, &weight): (usize, &f32)| if feature < position { -weight } else { weight };
+    chains.iter().map(|chain| chain.iter().enumerate().map(weight).collect()).collect()
+}
+
+/// Finds where negating the weights gives a second branch that explains the first one's errors:
+/// the response is then certain wherever the two agree. Takes packed features and response bits.
+pub fn find_position(
+    chains: &[Chain],
+    samples: impl Iterator<Item = (Vec<u64>, bool)>,
+) -> Option<usize> {
+    let bits = chains[0].len() - 1;
+    // For each position, how often the branches agree, and by how much they are then right.
+    let (mut agreements, mut lead) = (vec![0.0; bits], vec![0.0; bits]);
+    let (mut prefix, mut flipped) = (vec![0.0; bits + 1], vec![false; bits]);
+    for (features, response) in samples {
+        flipped.fill(false);
+        for chain in chains {
+            for (feature, &weight) in chain[..bits].iter().enumerate() {
+                prefix[feature + 1] =
+                    prefix[feature] + if bit(&features, feature) { -weight } else { weight };
+            }
+            let delay = prefix[bits] + chain[bits];
+            flipped
+                .iter_mut()
+                .zip(&prefix)
+                .for_each(|(sign, before)| *sign ^= delay < 2.0 * before);
+        }
+        let right = if flipped[0] == response { 1.0 } else { -1.0 };
+        for position in (0..bits).filter(|&position| flipped[position] == flipped[0]) {
+            agreements[position] += 1.0;
+            lead[position] += right;
+        }
+    }
+    let explained =
+        |position: usize| lead[position] * lead[position] / f64::max(agreements[position], 1.0);
+    let best = (1..bits).max_by(|&a, &b| explained(a).total_cmp(&explained(b)))?;
+    (explained(best) > CLEAR_GAIN * explained(0)).then_some(best)
+}
