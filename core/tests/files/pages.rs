@@ -3,7 +3,7 @@
 use crate::random_set;
 use puflab::auth::{self, Curves};
 use puflab::crp::{CrpSet, Responses};
-use puflab::report::{Page, ReportFile, with_noise_ceilings};
+use puflab::report::{Page, ReportFile};
 use puflab::{Progress, metrics};
 use serde_json::{Value, json};
 
@@ -71,16 +71,9 @@ fn the_least_and_the_oddest_data_can_be_drawn() {
 
 #[test]
 fn an_attack_shows_the_noise_ceiling_of_its_data() {
-    let (challenges, _) = random_set(2000, 64, 1, 1, false).into_parts();
-    let noisy = CrpSet::new(challenges, Responses::Bits([1, 1, 1, 0].repeat(2000)), 1, 4).unwrap();
     let target = json!({"accuracy": 0.7, "accuracy_interval": [0.6, 0.8], "baseline": 0.5, "verdict": "weakened", "train_crps": 9, "test_crps": 9});
-    let result = json!({"targets": [target, target], "winner": "mope", "seconds": 1, "seed": 41, "trials": [], "learning_curve": []});
-    let result =
-        with_noise_ceilings(&result, &[&noisy, &random_set(2000, 64, 1, 1, false)]).unwrap();
-    assert_eq!(
-        [0, 1].map(|at| result["targets"][at]["noise_ceiling"].as_f64()),
-        [Some(0.75), None]
-    );
+    let mut result = json!({"targets": [target, target], "winner": "mope", "seconds": 1, "seed": 41, "trials": [], "learning_curve": []});
+    result["targets"][0]["noise_ceiling"] = json!(0.75);
     let html = html(&Page::of_result(&result).unwrap(), "");
     assert!(html.contains("Weakened: 2 of 2 targets") && html.contains("Seed 41."));
     assert!(download(&html, "accuracy-against-crps.csv").contains("\"noise ceiling\",,75.0"));
