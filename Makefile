@@ -30,6 +30,7 @@ test: $(RUNTIME) $(VENV)/ready
 
 lint: $(VENV)/ready
 	cargo fmt --check
+	rustfmt --check --edition 2024 examples/attack-template/src/lib.rs
 	cargo clippy --release --locked --all-targets -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
