@@ -11,7 +11,7 @@ mod replica;
 mod search;
 mod wiring;
 
-use puflab_engine::{FEATURES, Recipe, Trainer, feature_variants};
+use puflab_engine::{FEATURES, Recipe, Trainer, check_data, feature_variants};
 use puflab_sdk::attack::{
     Attack, FINISHED, IMPROVING, Run, SEARCHING, Step, TrainingData, Variant,
 };
@@ -59,10 +59,8 @@ impl Attack for Reliability {
             settling_decay: 0.0,
             patience: 20.0,
         };
-        let name = recipe.features.name();
+        check_data(&data, recipe.features)?;
         let bits = data.challenge_bits();
-        let suits = recipe.features.suits(bits);
-        ensure!(suits, Usage, "{name} needs two or more whole bytes, not {bits} bits");
         let blank = Replica::new(bits, (0..data.targets).map(|_| Wiring::blank(bits)).collect());
         Ok(Box::new(Stages {
             trainer: Trainer::new(blank, data, recipe, seed)?,
@@ -165,5 +163,9 @@ impl Run for Stages<'_> {
 
     fn export_onnx(&mut self) -> Result<Vec<u8>> {
         self.trainer.export_onnx()
+    }
+
+    fn describe(&mut self) -> String {
+        self.trainer.best().0.describe()
     }
 }

@@ -66,6 +66,13 @@ impl Replica {
         let heads = wirings.into_iter().map(head).collect();
         Self { planes: layout.first_dense(bits, planes), heads, layout }
     }
+
+    /// Empty if the targets differ.
+    pub fn describe(&self) -> String {
+        let first = self.heads[0].wiring.describe();
+        let alike = self.heads.iter().all(|head| head.wiring.describe() == first);
+        if alike { first } else { String::new() }
+    }
 }
 
 impl Head {

@@ -45,6 +45,17 @@ impl Wiring {
         Self { planes: vec![Plane { weights: vec![0.0; bits], bias: 0.0 }], products: Vec::new() }
     }
 
+    /// Empty unless the wiring was read clearly from the responses.
+    pub fn describe(&self) -> String {
+        let clear = self.products.iter().all(|product| product.strength.abs() > CLEAR);
+        match &self.products[..] {
+            [] if !self.is_blank() => "one delay, read by an arbiter or a quantizer".into(),
+            [only] if clear => format!("an XOR of {} arbiter chains", only.planes.len()),
+            [_, _, _, _] if clear => "an interpose PUF".into(),
+            _ => String::new(),
+        }
+    }
+
     pub fn is_blank(&self) -> bool {
         self.planes[0].weights.iter().all(|&weight| weight == 0.0)
     }
@@ -127,7 +138,7 @@ impl Tracer {
         }
         if products.is_empty() {
             planes.extend((0..SPARE_CHAINS).map(|_| Plane::random(bits, rng).with_length(0.2)));
-            products.push(Product { planes: (0..planes.len()).collect(), strength: 0.3 });
+            products.push(Product { planes: (0..planes.len()).collect(), strength: CLEAR });
         }
         Wiring { planes, products }
     }
