@@ -10,6 +10,7 @@ pub mod lab;
 pub mod metrics;
 pub mod model;
 pub mod plugin;
+pub mod predict;
 pub mod progress;
 pub mod report;
 pub mod sim;

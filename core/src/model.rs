@@ -1,32 +1,18 @@
 //! A clone: an ONNX file, and the plugin that runs it.
 
-use crate::attack::{Score, mean, side_of};
 use crate::crp::file::AtomicFile;
-use crate::crp::{CrpSet, Responses};
 use crate::plugin::LoadedModel;
-use crate::{ChallengeSlice, Error, Lab, Progress, Result, ensure};
-use serde::Serialize;
+use crate::{ChallengeSlice, Error, Lab, Result, ensure};
 use std::path::Path;
-use std::time::Instant;
 
 /// Protocol buffers, and so ONNX files, end here.
 const MOST_BYTES: u64 = 2 << 30;
-/// Challenges between two looks at progress and cancellation.
-const BATCH: usize = 1 << 17;
 
 pub struct Model {
     onnx: Vec<u8>,
     lab: Lab,
     /// Loaded on first use, so that an attack never needs ONNX Runtime.
     loaded: Option<LoadedModel>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct PredictionReport {
-    /// Scored on every row, whether or not the model was trained on it.
-    pub targets: Vec<Score>,
-    pub crps: usize,
-    pub seconds: f64,
 }
 
 /// Insists on the extension, so that a slip of the hand cannot put a model over a file of CRPs.
@@ -91,56 +77,11 @@ impl Model {
         }
     }
 
-    /// Predicts every challenge of `crps`, and scores the predictions against its responses.
-    pub fn predict(
-        &mut self,
-        crps: &CrpSet,
-        progress: &Progress,
-    ) -> Result<(CrpSet, PredictionReport)> {
-        let started = Instant::now();
-        let (shape, targets) = (crps.shape(), self.targets()?);
-        let columns = shape.columns;
-        ensure!(
-            columns == targets,
-            Input,
-            "the model has {targets} outputs, and the CRPs {columns} response columns"
-        );
-        ensure!(!crps.is_empty(), Input, "there are no CRPs to predict");
-        let mut predicted = vec![0.0; crps.len() * targets];
-        let batches = crps.challenges().chunks(BATCH).zip(predicted.chunks_mut(BATCH * targets));
-        for (index, (challenges, out)) in batches.enumerate() {
-            progress.advance((index * BATCH) as f64 / crps.len() as f64)?;
-            self.probabilities(challenges, out)?;
-        }
-        let measured = measured_shares(crps);
-        let column = |rows: &[f32], target| {
-            rows[target..].iter().copied().step_by(targets).collect::<Vec<_>>()
-        };
-        let score = |target| {
-            let mut shares = column(&measured, target);
-            if shape.real_valued {
-                let mean = mean(shares.iter().copied());
-                shares.iter_mut().for_each(|value| *value = side_of(mean, *value));
-            }
-            Score::of(shares.into_iter(), predicted[target..].iter().copied().step_by(targets))
-        };
-        let scores = (0..targets).map(score).collect();
-        let bits = Responses::Bits(predicted.iter().map(|&p| u8::from(p > 0.5)).collect());
-        let predictions = CrpSet::new(crps.challenges().to_challenges(), bits, targets, 1)?;
-        let seconds = started.elapsed().as_secs_f64();
-        Ok((predictions, PredictionReport { targets: scores, crps: crps.len(), seconds }))
-    }
-}
-
-/// The mean of each response's repeats.
-fn measured_shares(crps: &CrpSet) -> Vec<f32> {
-    let repeats = crps.shape().repeats;
-    match crps.responses() {
-        Responses::Bits(bits) => {
-            bits.chunks(repeats).map(|cell| mean(cell.iter().map(|&bit| bit.into()))).collect()
-        }
-        Responses::Real(values) => {
-            values.chunks(repeats).map(|cell| mean(cell.iter().map(|&v| v as f32))).collect()
-        }
+    /// As [`Self::probabilities`], but writes each target's likelier bit.
+    pub fn bits(&mut self, challenges: ChallengeSlice, out: &mut [u8]) -> Result<()> {
+        let mut chances = vec![0.0; out.len()];
+        self.probabilities(challenges, &mut chances)?;
+        out.iter_mut().zip(chances).for_each(|(bit, chance)| *bit = u8::from(chance > 0.5));
+        Ok(())
     }
 }

@@ -21,6 +21,7 @@ pub const KINDS: &[Kind] = &[
     delay::PERMUTATION,
     delay::BISTABLE,
     super::loop_chip::LOOP,
+    super::model::MODEL,
 ];
 
 pub fn open(device: &str, lab: &Lab) -> Result<Box<dyn Device>> {

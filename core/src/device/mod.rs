@@ -6,6 +6,7 @@ pub mod loop_chip;
 pub mod capture;
 mod delay;
 mod kinds;
+mod model;
 
 pub use kinds::{KINDS, Kind, open};
 

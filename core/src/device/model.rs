@@ -1,0 +1,37 @@
+//! The `model` device: an ONNX file that answers challenges, with a column for each output.
+
+use super::{Device, Kind};
+use crate::model::Model;
+use crate::{ChallengeSlice, OptionSpec, Result};
+use std::path::PathBuf;
+
+pub const MODEL: Kind = Kind {
+    name: "model",
+    help: "an ONNX model, such as a clone or a design of your own",
+    options: &[&[OptionSpec::new("file", "", "the ONNX file")]],
+    open: |options, lab| {
+        let mut model = Model::read(&options.get::<PathBuf>("file")?, lab)?;
+        let (challenge_bits, columns) = (model.challenge_bits()?, model.targets()?);
+        Ok(Box::new(ModelDevice { model, challenge_bits, columns }))
+    },
+};
+
+struct ModelDevice {
+    model: Model,
+    challenge_bits: usize,
+    columns: usize,
+}
+
+impl Device for ModelDevice {
+    fn challenge_bits(&self) -> usize {
+        self.challenge_bits
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+
+    fn evaluate(&mut self, challenges: ChallengeSlice, out: &mut [u8]) -> Result<()> {
+        self.model.bits(challenges, out)
+    }
+}
