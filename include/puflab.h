@@ -90,11 +90,30 @@ extern "C" {
 #endif // __cplusplus
 
 /**
+ * Starts a job that searches for the fewest CRPs that break each design. `devices` has one device
+ * string on each line, in which a range such as `xor:k=2..6` is a sweep.
+ *
+ * Options: `max_crps`, `min_crps`, `steps`, `instances`, `model`, `time_limit`, `repeats`,
+ * `test_crps`, `seed`, `results`, `query_rate`, `detection_time`, `response_bits`,
+ * `allowed_errors` and `verifier`. Finished trials stay in the folder `results`, by default
+ * `puflab-trials`, so a job that was cancelled resumes when it is started again.
+ *
+ * Its report has keys such as `designs/0/crps_to_break`, which is NaN if an instance held, and
+ * `designs/0/tried_up_to`. Its progress and message are those of the current trial.
+ *
+ * Threads: any.
+ */
+int32_t puflab_assess_start(uint64_t context,
+                            const char *devices,
+                            const char *options,
+                            uint64_t *job);
+
+/**
  * Starts a job that learns a clone from `set_count` CRP sets, with one target for each of their
  * response columns. Its result is a model.
  *
  * `model` is `NAME[:key=value,...]`, or null or empty for the default. Options: `seed`,
- * `time_limit` (seconds), `attempts` and `test_crps`.
+ * `time_limit` (seconds), `attempts`, `test_crps` and `ceiling`.
  *
  * Threads: any.
  */
@@ -603,8 +622,9 @@ int32_t puflab_predict_start(uint64_t context, uint64_t model, uint64_t crps, ui
 int32_t puflab_model_free(uint64_t context, uint64_t model);
 
 /**
- * Writes the report of an inspection or an attack as one HTML page with plots. `path` ends in
- * `.html`. `command`, which may be null, is shown as the way to get the result again.
+ * Writes the report of an inspection, an attack or an assessment as one HTML page with plots.
+ * `path` ends in `.html`.
+ * `command`, which may be null, is shown as the way to get the result again.
  *
  * Threads: any.
  */

@@ -208,6 +208,10 @@ typedef struct PuflabAttack {
    */
   int32_t (*export_onnx)(void *run, const struct PuflabSink *onnx, const struct PuflabSink *error);
   void (*destroy)(void *run);
+  /**
+   * May be null. Writes what the best model suggests the PUF is, such as `a 4-XOR arbiter PUF`.
+   */
+  int32_t (*describe)(void *run, const struct PuflabSink *text, const struct PuflabSink *error);
 } PuflabAttack;
 
 /**

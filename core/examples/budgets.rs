@@ -6,11 +6,11 @@
 
 #![allow(clippy::print_stdout)]
 
-use puflab::auth::{Basis, BudgetRow, BudgetTable, ENROLL_OPTIONS, Targets, Verifier};
-use puflab::device::loop_chip::LoopChip;
+use puflab::assess;
+use puflab::auth::{Basis, BudgetRow, BudgetTable, ENROLL_OPTIONS, Targets};
 use puflab::sim::loop_puf::{self, LoopPuf};
-use puflab::{Lab, Options, Progress, Result, attack, enroll, error};
-use puflab_base::quantize::{Profile, Quantizer};
+use puflab::{Lab, Options, Progress, Result, attack, error};
+use puflab_base::quantize::Profile;
 use rayon::prelude::*;
 
 const CHIPS: u64 = 8;
@@ -54,7 +54,7 @@ fn attacks(profile: Profile) -> Vec<String> {
 struct Victim {
     device: String,
     seed: u64,
-    verifier: Verifier,
+    enrolled: assess::Victim,
 }
 
 impl Victim {
@@ -62,12 +62,9 @@ impl Victim {
     fn new(elements: usize, profile: Profile, seed: u64) -> Result<Self> {
         let enrolled = |snr: u32, options: &str| {
             let device = format!("n={elements},snr={snr},seed={seed},noise_seed={seed}");
-            let mut chip = LoopChip::from_text(&device)?;
-            let model = enroll::fit(&enroll::measure(&mut chip, 64, seed, &Progress::default())?)?;
-            let quantizer = Quantizer::equiprobable(profile.q, model.offset, model.spread())?;
             let targets = Targets::from_options(&Options::parse(options, &ENROLL_OPTIONS)?)?;
-            let (verifier, _) = Verifier::new(model, quantizer, profile.fold, &targets)?;
-            Ok(Self { device, seed, verifier })
+            let enrolled = assess::Victim::enroll(&device, profile, None, &targets, seed)?;
+            Ok(Self { device, seed, enrolled })
         };
         enrolled(300, "").or_else(|_: puflab::Error| enrolled(3000, "gain_drift=0.01"))
     }
@@ -82,19 +79,14 @@ impl Victim {
         lab: &Lab,
     ) -> Result<usize> {
         let mut silicon = LoopPuf::new(&Options::parse(&self.device, loop_puf::OPTIONS)?)?;
-        let heard = self.verifier.overhear(&mut silicon, crps + TEST_CRPS, self.seed)?;
+        let heard = self.enrolled.verifier.overhear(&mut silicon, crps + TEST_CRPS, self.seed)?;
         let options = format!("seed={},test_crps={TEST_CRPS},{limits}", self.seed);
         let (mut clone, _) = attack::attack(&[&heard], model, &options, lab, &Progress::default())?;
-        self.verifier.impersonations(tries, self.seed, |challenges, bits| {
-            let mut chances = vec![0.0; bits.len()];
-            clone.probabilities(challenges, &mut chances)?;
-            bits.iter_mut().zip(chances).for_each(|(bit, chance)| *bit = u8::from(chance > 0.5));
-            Ok(())
-        })
+        self.enrolled.impersonations(&mut clone, tries)
     }
 
     fn falls(&self, crps: f64, lab: &Lab) -> Result<bool> {
-        for model in attacks(self.verifier.lock_settings().profile()) {
+        for model in attacks(self.enrolled.verifier.lock_settings().profile()) {
             if self.passes(&model, crps as usize, "time_limit=1e6", TABLE_TRIES, lab)? > 0 {
                 return Ok(true);
             }

@@ -1,5 +1,6 @@
 //! Simulate, capture, clone and authenticate strong PUFs. `docs/architecture.md` has the map.
 
+pub mod assess;
 pub mod attack;
 pub mod auth;
 mod capi;

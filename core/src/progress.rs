@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 pub struct Progress {
     cancelled: AtomicBool,
     fraction_bits: AtomicU64,
+    stage: Mutex<String>,
     message: Mutex<String>,
 }
 
@@ -35,7 +36,14 @@ impl Progress {
         *self.message.lock().expect("assignment never panics") = message;
     }
 
+    /// Names one step of longer work, in front of whatever that step then says.
+    pub fn set_stage(&self, stage: String) {
+        *self.stage.lock().expect("assignment never panics") = stage + ": ";
+        self.set_message(String::new());
+    }
+
     pub fn message(&self) -> String {
-        self.message.lock().expect("assignment never panics").clone()
+        let parts = [&self.stage, &self.message];
+        parts.map(|part| part.lock().expect("assignment never panics").clone()).concat()
     }
 }

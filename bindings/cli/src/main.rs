@@ -3,6 +3,7 @@
 // Unlike the library, the command line is there to print.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod assess;
 mod attack;
 mod auth;
 mod capture;
@@ -50,6 +51,7 @@ enum Command {
     Convert(convert::Arguments),
     Attack(attack::Arguments),
     Predict(predict::Arguments),
+    Assess(assess::Arguments),
     Plan(plan::Arguments),
     Enroll(enroll::Arguments),
     Auth(auth::Arguments),
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
             Command::Convert(arguments) => convert::run(&arguments, &session),
             Command::Attack(arguments) => attack::run(&arguments, &session),
             Command::Predict(arguments) => predict::run(&arguments, &session),
+            Command::Assess(arguments) => assess::run(&arguments, &session),
             Command::Plan(arguments) => plan::run(&arguments, &session),
             Command::Enroll(arguments) => enroll::run(&arguments, &session),
             Command::Auth(arguments) => auth::run(&arguments, &session),

@@ -6,6 +6,7 @@
 // `puflab.h`, so none repeats them in a safety section.
 #![allow(unsafe_code, clippy::missing_safety_doc)]
 
+mod assess;
 mod attack;
 mod boundary;
 mod chip;

@@ -6,8 +6,9 @@ use super::report::Report;
 use crate::report::{Page, ReportFile};
 use std::ffi::c_char;
 
-/// Writes the report of an inspection or an attack as one HTML page with plots. `path` ends in
-/// `.html`. `command`, which may be null, is shown as the way to get the result again.
+/// Writes the report of an inspection, an attack or an assessment as one HTML page with plots.
+/// `path` ends in `.html`.
+/// `command`, which may be null, is shown as the way to get the result again.
 ///
 /// Threads: any.
 #[unsafe(no_mangle)]

@@ -2,6 +2,7 @@
 //!
 //! Pages are made from a command's JSON, so the command line and the C API give the same ones.
 
+mod assess;
 mod attack;
 mod html;
 mod inspect;
@@ -68,7 +69,7 @@ impl Table {
 }
 
 impl Page {
-    /// The page for the JSON of `inspect` or `attack`.
+    /// The page for the JSON of `inspect`, `attack` or `assess`.
     pub fn of_result(result: &Value) -> Result<Self> {
         fn view<'a, T: Deserialize<'a>>(result: &'a Value) -> Result<T> {
             T::deserialize(result)
@@ -77,7 +78,8 @@ impl Page {
         match result {
             _ if result.get("files").is_some() => Ok(inspect::page(&view(result)?)),
             _ if result.get("learning_curve").is_some() => Ok(attack::page(&view(result)?)),
-            _ => bail!(Usage, "only the results of inspect and attack have a page"),
+            _ if result.get("designs").is_some() => Ok(assess::page(&view(result)?)),
+            _ => bail!(Usage, "only the results of inspect, attack and assess have a page"),
         }
     }
 

@@ -1,0 +1,46 @@
+use crate::flags::declared_flags;
+use crate::report::ReportFlag;
+use crate::session::Session;
+use puflab::Result;
+use puflab::assess;
+use std::process::ExitCode;
+
+declared_flags!(AssessFlags, assess::OPTIONS);
+
+/// Search for the fewest CRPs that break a design; run it again to resume
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  puflab assess xor:k=2..4 --max-crps 100k --report xor.html")]
+pub struct Arguments {
+    /// Device strings; a range such as xor:k=2..6 is a sweep
+    #[arg(required = true, value_name = "DEVICE")]
+    devices: Vec<String>,
+    #[command(flatten)]
+    page: ReportFlag,
+    #[command(flatten)]
+    options: AssessFlags,
+}
+
+pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
+    let Arguments { devices, page, options } = arguments;
+    let page = page.open()?;
+    let report =
+        session.watch(|progress| assess::assess(devices, &options.0, &session.lab, progress))?;
+    page.write_result(&report)?;
+    session.show(&report, || {
+        let mut lines = Vec::new();
+        for design in &report.designs {
+            lines.push(design.headline());
+            lines.extend(design.findings().iter().map(|finding| format!("  {finding}")));
+        }
+        lines.push(format!(
+            "{} trials run in {:.1} s and {} reused; all are kept in {}",
+            report.trials_run, report.seconds, report.trials_reused, report.results
+        ));
+        if report.designs.iter().any(|design| design.crps_to_break.is_none()) {
+            lines.push(
+                "holding is not secure: more CRPs, more time or another attack may succeed".into(),
+            );
+        }
+        lines.join("\n")
+    })
+}

@@ -1,0 +1,157 @@
+//! The results folder: one file for each finished trial, named after all that defines it.
+//!
+//! Files appear whole and none lists the others, so several processes can fill one folder.
+
+use super::Trial;
+use super::instance::Probe;
+use crate::crp::file::AtomicFile;
+use crate::{Error, Lab, Result, error};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+const NAME_LETTERS: usize = 60;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Key {
+    pub device: String,
+    /// Which chip answered, where the device string does not say.
+    pub chip: Option<String>,
+    pub crps: usize,
+    pub test_crps: usize,
+    pub repeats: usize,
+    pub model: String,
+    pub time_limit: f64,
+    pub seed: u64,
+    pub verifier: String,
+    pub tools: Tools,
+}
+
+/// A failure says something only about the tools that failed.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tools {
+    version: String,
+    /// Each attack, with a checksum of its plugin's file.
+    attacks: BTreeMap<String, u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TrialFile {
+    format: u32,
+    key: Key,
+    trial: Trial,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ChipFile {
+    format: u32,
+    device: String,
+    /// A `0` or a `1` for each response of a probe.
+    responses: String,
+}
+
+pub struct Folder {
+    path: PathBuf,
+    pub tools: Tools,
+}
+
+/// A trial's file, before the trial has run.
+pub struct Slot(AtomicFile, Key);
+
+impl Folder {
+    pub fn open(path: &Path, lab: &Lab) -> Result<Self> {
+        let mut attacks = BTreeMap::new();
+        for about in lab.plugins().attacks().iter().map(|attack| &attack.about) {
+            let file = Path::new(&about.path);
+            let code = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
+            attacks.insert(about.name.into(), crc32fast::hash(&code));
+        }
+        std::fs::create_dir_all(path).map_err(|cause| Error::io(path, cause))?;
+        let tools = Tools { version: env!("CARGO_PKG_VERSION").into(), attacks };
+        Ok(Self { path: path.into(), tools })
+    }
+
+    /// The name only finds the file: the key inside is compared in full.
+    fn trial_path(&self, key: &Key) -> Result<PathBuf> {
+        let device: String = key.device.chars().take(NAME_LETTERS).collect();
+        let device = device.replace('=', "").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let checksum = crc32fast::hash(&encode(&(FORMAT, key))?);
+        Ok(self.path.join(format!("trial-{device}-{}-{checksum:08x}.json", key.crps)))
+    }
+
+    /// A file that cannot be read counts as absent, so its trial is run again.
+    pub fn find(&self, key: &Key) -> Option<Trial> {
+        let file: TrialFile = read(&self.trial_path(key).ok()?)?;
+        (file.format == FORMAT && file.key == *key).then_some(file.trial)
+    }
+
+    pub fn slot(&self, key: &Key) -> Result<Slot> {
+        Ok(Slot(AtomicFile::create(&self.trial_path(key)?)?, key.clone()))
+    }
+
+    /// A name for the chip behind `device`. Another board on the same port, or another model in
+    /// the same file, answers differently and gets another name.
+    pub fn recognise(&self, device: &str, probe: &Probe) -> Result<String> {
+        let responses: String = probe.usual_bits.iter().map(|bit| char::from(b'0' + bit)).collect();
+        let count = responses.len() as f64;
+        let ones = responses.matches('1').count() as f64 / count;
+        // Within its own noise, and under half as far as an unrelated chip with the same bias.
+        let noise = probe.noise_ceiling.map_or(0.02, |ceiling| 1.0 - ceiling);
+        let allowed = (2.0 * noise).min(ones * (1.0 - ones)) * count;
+        let is_same = |known: &ChipFile| {
+            let pairs = known.responses.bytes().zip(responses.bytes());
+            (known.format, &*known.device, known.responses.len())
+                == (FORMAT, device, responses.len())
+                && pairs.filter(|(old, new)| old != new).count() as f64 <= allowed
+        };
+        let entries = self.path.read_dir().map_err(|cause| Error::io(&self.path, cause))?;
+        let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let known = names.filter(|name| name.starts_with("chip-"));
+        let known = known.filter(|name| read(&self.path.join(name)).as_ref().is_some_and(is_same));
+        if let Some(name) = known.min() {
+            return Ok(name);
+        }
+        let text = encode(&ChipFile { format: FORMAT, device: device.into(), responses })?;
+        let name = format!("chip-{:08x}.json", crc32fast::hash(&text));
+        AtomicFile::create(&self.path.join(&name))?.commit_bytes(&text)?;
+        Ok(name)
+    }
+}
+
+impl Slot {
+    pub fn fill(self, trial: &Trial) -> Result<()> {
+        let Self(file, key) = self;
+        file.commit_bytes(&encode(&TrialFile { format: FORMAT, key, trial: trial.clone() })?)
+    }
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec_pretty(value).map_err(|cause| error!(Internal, "{cause}"))
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_trial_opens_and_serves_only_its_own_tools() {
+        let text = include_str!("../../tests/fixtures/trial-1.json");
+        let TrialFile { key, trial, .. } = serde_json::from_str(text).unwrap();
+        let place = tempfile::tempdir().unwrap();
+        let folder = Folder { path: place.path().into(), tools: key.tools.clone() };
+        folder.slot(&key).unwrap().fill(&trial).unwrap();
+        assert_eq!(folder.find(&key).map(|found| (found.crps, found.falls())), Some((630, false)));
+
+        let (mut newer, mut rebuilt, mut extended) = (key.clone(), key.clone(), key);
+        newer.tools.version = "9.0.0".into();
+        rebuilt.tools.attacks.insert("mope".into(), 7);
+        extended.tools.attacks.insert("novel".into(), 7);
+        assert!([newer, rebuilt, extended].iter().all(|key| folder.find(key).is_none()));
+    }
+}

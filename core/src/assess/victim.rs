@@ -1,0 +1,39 @@
+//! A simulated loop chip's real verifier, for clones to try themselves against.
+
+use crate::auth::{Targets, Verifier};
+use crate::device::loop_chip::LoopChip;
+use crate::model::Model;
+use crate::{Progress, Result, enroll};
+use puflab_base::quantize::{Profile, Quantizer};
+
+const ENROLLMENT_REPEATS: usize = 64;
+
+pub struct Victim {
+    pub verifier: Verifier,
+    seed: u64,
+}
+
+impl Victim {
+    /// Enrolls the `loop` device with these options. The quantizer is laid over `scale`, a mean
+    /// and a spread, or else over what the enrollment finds.
+    pub fn enroll(
+        chip: &str,
+        profile: Profile,
+        scale: Option<(f64, f64)>,
+        targets: &Targets,
+        seed: u64,
+    ) -> Result<Self> {
+        let mut chip = LoopChip::from_text(chip)?;
+        let counts = enroll::measure(&mut chip, ENROLLMENT_REPEATS, seed, &Progress::default())?;
+        let model = enroll::fit(&counts)?;
+        let (mean, spread) = scale.unwrap_or((model.offset, model.spread()));
+        let quantizer = Quantizer::equiprobable(profile.q, mean, spread)?;
+        Ok(Self { verifier: Verifier::new(model, quantizer, profile.fold, targets)?.0, seed })
+    }
+
+    /// How many of `tries` authentications `clone` passes.
+    pub fn impersonations(&self, clone: &mut Model, tries: usize) -> Result<usize> {
+        self.verifier
+            .impersonations(tries, self.seed, |challenges, bits| clone.bits(challenges, bits))
+    }
+}

@@ -1,0 +1,38 @@
+//! Assessments.
+
+use super::boundary::{call, optional_text, output, text};
+use super::job;
+use super::report::Report;
+use std::ffi::c_char;
+
+/// Starts a job that searches for the fewest CRPs that break each design. `devices` has one device
+/// string on each line, in which a range such as `xor:k=2..6` is a sweep.
+///
+/// Options: `max_crps`, `min_crps`, `steps`, `instances`, `model`, `time_limit`, `repeats`,
+/// `test_crps`, `seed`, `results`, `query_rate`, `detection_time`, `response_bits`,
+/// `allowed_errors` and `verifier`. Finished trials stay in the folder `results`, by default
+/// `puflab-trials`, so a job that was cancelled resumes when it is started again.
+///
+/// Its report has keys such as `designs/0/crps_to_break`, which is NaN if an instance held, and
+/// `designs/0/tried_up_to`. Its progress and message are those of the current trial.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_assess_start(
+    context: u64,
+    devices: *const c_char,
+    options: *const c_char,
+    job: *mut u64,
+) -> i32 {
+    // SAFETY: the header's pointer rules.
+    call(context, |lab| unsafe {
+        let (job, lab) = (output(job, "job")?, lab.clone());
+        let devices = text(devices, "devices")?.to_owned();
+        let options = optional_text(options, "options")?.to_owned();
+        *job = job::start(move |progress| {
+            let devices: Vec<_> = devices.lines().filter(|line| !line.trim().is_empty()).collect();
+            Ok((Report::new(&crate::assess::assess(&devices, &options, &lab, progress)?)?, None))
+        })?;
+        Ok(())
+    })
+}
