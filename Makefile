@@ -7,7 +7,7 @@ RUNTIME := $(OUT)/onnxruntime-notices.txt
 VENV := target/venv
 BENCH_VENV := target/bench-venv
 
-.PHONY: all demo test lint headers budgets budget-check bench clean
+.PHONY: all demo test lint headers budgets budget-check reproduce reproduce-quick bench clean
 
 all: $(RUNTIME)
 	cargo build --release --locked
@@ -49,6 +49,13 @@ budgets: all
 budget-check: all
 	cargo run --release --locked --example budgets overhear attempts=1,time_limit=120 \
 		nmq:q=2,fold=13,inverted=false mope:features=plain
+
+# Pass options in ARGS; `ARGS=--help` lists them.
+reproduce: all
+	$(PYTHON) core/peers/reproduce.py $(ARGS)
+
+reproduce-quick: all
+	$(PYTHON) core/peers/reproduce.py --quick $(ARGS)
 
 bench: all $(BENCH_VENV)/ready
 	cargo build --release --locked --example fma_peak
