@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from harness import BUILD, ROOT, Device, puflab, run
 
-# With a named attack and few attempts a failure ends early, so no test waits on the clock.
+# A linear model soon gives up on what it cannot learn, so failures cost little.
 LINEAR = ["--model", "lr:features=parity", "--steps", 2]
 
 
@@ -67,7 +67,8 @@ def test_ctrl_c_keeps_finished_trials(tmp_path):
 
 
 def test_noise_does_not_hide_a_break(tmp_path):
-    (design,) = assess(tmp_path, "arbiter:noise=1", *LINEAR, "--max-crps", "10k")["designs"]
+    counts = ["--min-crps", "10k", "--max-crps", "10k"]
+    (design,) = assess(tmp_path, "arbiter:noise=1", *LINEAR, *counts)["designs"]
     assert design["noise_ceiling"] == pytest.approx(1 - math.atan(1) / math.pi, abs=0.03)
     assert design["crps_to_break"] is not None
     assert max(trial["accuracy"] for trial in design["trials"]) < 0.8
@@ -93,11 +94,13 @@ def test_the_adversary_is_bounded_by_the_time_to_detection(tmp_path):
 
 
 def test_a_loop_clone_meets_the_real_verifier(tmp_path):
-    search = ["--model", "nmq:q=8,fold=1", "--max-crps", 4000, "--steps", 1, "--instances", 1]
-    (design,) = assess(tmp_path, "loop:q=8", *search)["designs"]
-    rates = [trial["impersonation_rate"] for trial in design["trials"]]
-    assert rates[0] == 0 and rates[-1] > 0.9
-    (design,) = assess(tmp_path, "loop:q=8", *search, "--verifier", "bits=8")["designs"]
+    def loop(crps, *more):
+        search = ["--min-crps", crps, "--max-crps", crps, "--instances", 1, *more]
+        return assess(tmp_path, "loop:q=8", "--model", "nmq:q=8,fold=1", *search)["designs"][0]
+
+    assert loop(4000)["impersonation_rate"] > 0.9
+    assert loop(100, "--time-limit", 0.1)["impersonation_rate"] == 0
+    design = loop(4000, "--verifier", "bits=8")
     assert design["impersonation_rate"] is None
     assert "error rates" in design["trials"][0]["no_verifier"]
 
