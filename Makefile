@@ -12,6 +12,10 @@ BENCH_VENV := target/bench-venv
 all: $(RUNTIME)
 	cargo build --release --locked
 
+include hdl/hdl.mk
+test: $(VIRTUAL_BOARD)
+lint: lint-hdl
+
 $(RUNTIME): plugins/model-onnx/fetch_runtime.py
 	$(PYTHON) $< $(OUT)
 
