@@ -415,7 +415,8 @@ int32_t puflab_device_set_weights(uint64_t context,
  * Starts a job that measures many challenges. Options: `crps`, `repeats` and `seed`.
  *
  * `challenges` is a CRP set whose challenges are to be measured, or 0 for random ones. With a
- * `path`, the CRPs go to that file; with null or empty text, the job's result is a CRP set.
+ * `path`, the CRPs go to that file; with null or empty text, the job's result is a CRP set. A
+ * capture from a driver to a file saves as it goes, and carries on from there if started again.
  *
  * Threads: any.
  */
@@ -640,6 +641,20 @@ int32_t puflab_report_write_html(uint64_t context,
  * Threads: any.
  */
 int32_t puflab_plan_write_html(uint64_t context, const char *options, const char *path);
+
+/**
+ * Tests the plugin file at `path` for conformance. The report has `passed`, and `checks`, each with
+ * its `name`, `outcome` and `detail`. A plugin that fails them is not an error of this call.
+ *
+ * Options: `device`, the device string with which to open a driver, and `challenges`, a file of
+ * challenges to use in place of random ones. It measures a few thousand, and never locks a chip.
+ *
+ * Threads: any.
+ */
+int32_t puflab_plugin_check(uint64_t context,
+                            const char *path,
+                            const char *options,
+                            uint64_t *report);
 
 /**
  * Starts a job that enrolls a chip and leaves it unlocked. `source` is a device, or a CRP set of

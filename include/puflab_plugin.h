@@ -42,6 +42,18 @@ const struct PuflabPlugin *puflab_plugin_entry(void);
 #define PUFLAB_RUN_FINISHED 2
 
 /**
+ * The chip has no lock: it answers anyone, for ever.
+ */
+#define PUFLAB_CHIP_OPEN 0
+
+/**
+ * The chip gives raw counts until it is locked.
+ */
+#define PUFLAB_CHIP_UNLOCKED 1
+
+#define PUFLAB_CHIP_LOCKED 2
+
+/**
  * What `puflab_plugin_entry` returns. It, its strings and its tables live as long as the process.
  */
 typedef struct PuflabPlugin {
@@ -251,5 +263,136 @@ typedef struct PuflabModelTable {
                      const struct PuflabSink *error);
   void (*destroy)(void *model);
 } PuflabModelTable;
+
+/**
+ * What a device takes and gives.
+ */
+typedef struct PuflabShape {
+  uint64_t challenge_bits;
+  /**
+   * Responses to each challenge.
+   */
+  uint64_t columns;
+  /**
+   * 1 if the responses are raw measurements, and 0 if they are bits.
+   */
+  uint64_t real_valued;
+} PuflabShape;
+
+/**
+ * CRPs from a file. Challenges are packed as in `PuflabSamples`.
+ */
+typedef struct PuflabRecording {
+  struct PuflabShape shape;
+  uint64_t repeats;
+  uint64_t count;
+  const uint64_t *challenges;
+  /**
+   * `count` × columns × `repeats` values. Bits are 0 and 1.
+   */
+  const double *responses;
+} PuflabRecording;
+
+/**
+ * The host's file readers, lent for the length of one call, as is all that they read.
+ */
+typedef struct PuflabFiles {
+  void *state;
+  /**
+   * Reads any CRP file that puflab can, with `key=value` reading options.
+   */
+  int32_t (*read)(void *state,
+                  const char *path,
+                  const char *options,
+                  struct PuflabRecording *recording,
+                  const struct PuflabSink *error);
+} PuflabFiles;
+
+/**
+ * The table `"puflab.driver/1"`. Different devices may be used on different threads at once; one
+ * device is used by one thread at a time. No call may wait for ever: give a silent board a
+ * time-out, and return `PUFLAB_ERROR_DEVICE`.
+ */
+typedef struct PuflabDriverTable {
+  /**
+   * Its name is the kind in a device string.
+   */
+  struct PuflabAbout about;
+  /**
+   * `values` has the text of each declared option, in order: what was given, or its default.
+   */
+  int32_t (*open)(const char *const *values,
+                  const struct PuflabFiles *files,
+                  void **device,
+                  struct PuflabShape *shape,
+                  const struct PuflabSink *error);
+  /**
+   * Measures each challenge once, and writes `count` × columns bytes, each 0 or 1. Challenges
+   * are packed as in `PuflabSamples`. May be null if the responses are raw.
+   */
+  int32_t (*evaluate)(void *device,
+                      const uint64_t *challenges,
+                      uint64_t count,
+                      uint8_t *responses,
+                      const struct PuflabSink *error);
+  /**
+   * As `evaluate`, with finite raw values. May be null if the responses are bits.
+   */
+  int32_t (*measure_raw)(void *device,
+                         const uint64_t *challenges,
+                         uint64_t count,
+                         double *values,
+                         const struct PuflabSink *error);
+  void (*close)(void *device);
+} PuflabDriverTable;
+
+typedef struct PuflabChipStatus {
+  /**
+   * Delay elements in the loop, which is the length of one challenge.
+   */
+  uint64_t elements;
+  /**
+   * A `PUFLAB_CHIP_` value.
+   */
+  uint64_t lock;
+  /**
+   * What the chip was locked with, or is meant to be enrolled with. Both are 0 if unset.
+   */
+  uint64_t q;
+  uint64_t fold;
+} PuflabChipStatus;
+
+/**
+ * The table `"puflab.chip/1"`, which lets a driver's devices be enrolled and authenticated. It
+ * carries the four calls of docs/protocol.md to the board. What a locked chip refuses is
+ * `PUFLAB_ERROR_REFUSED`.
+ */
+typedef struct PuflabChipTable {
+  int32_t (*status)(void *device, struct PuflabChipStatus *status, const struct PuflabSink *error);
+  /**
+   * Writes one raw count for each of `count` packed challenges of `elements` bits.
+   */
+  int32_t (*measure)(void *device,
+                     const uint64_t *challenges,
+                     uint64_t count,
+                     uint64_t elements,
+                     int16_t *counts,
+                     const struct PuflabSink *error);
+  /**
+   * Stores the lock settings for good.
+   */
+  int32_t (*lock)(void *device,
+                  const uint8_t *settings,
+                  uint64_t length,
+                  const struct PuflabSink *error);
+  /**
+   * Gives the chip one message, exactly once, and writes its reply. A refusal is a reply.
+   */
+  int32_t (*exchange)(void *device,
+                      const uint8_t *message,
+                      uint64_t length,
+                      const struct PuflabSink *reply,
+                      const struct PuflabSink *error);
+} PuflabChipTable;
 
 #endif  /* PUFLAB_PLUGIN_H */

@@ -41,6 +41,10 @@ pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
             (None, seed) => format!("challenges drawn from seed {}", seed.unwrap_or_default()),
         };
         let (crps, path, seconds) = (report.crps, arguments.output.display(), report.seconds);
-        format!("{source}\nwrote {crps} CRPs to {path} in {seconds:.3} s")
+        let resumed = match report.resumed_crps {
+            0 => String::new(),
+            saved => format!("carried on from {saved} saved CRPs\n"),
+        };
+        format!("{source}\n{resumed}wrote {crps} CRPs to {path} in {seconds:.3} s")
     })
 }

@@ -1,7 +1,12 @@
+use crate::flags::declared_flags;
 use crate::session::Session;
 use puflab::Result;
+use puflab::device::conformance::{self, Check, Outcome};
 use puflab::plugin::About;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+declared_flags!(CheckFlags, conformance::OPTIONS);
 
 /// List the device kinds, attacks and other plugins, and any plugin that failed to load
 #[derive(clap::Args)]
@@ -10,9 +15,28 @@ pub struct Arguments {
     /// Show each one's options too
     #[arg(long)]
     options: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Test a plugin for conformance; this never locks a chip
+    #[command(
+        after_help = "Example:\n  puflab plugins check ./libmyboard.so --device myboard:seed=2"
+    )]
+    Check {
+        /// The plugin's file
+        path: PathBuf,
+        #[command(flatten)]
+        options: CheckFlags,
+    },
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
+    if let Some(Action::Check { path, options }) = &arguments.action {
+        return check(path, &options.0, session);
+    }
     let catalogue = session.lab.catalogue();
     session.show(&catalogue, || {
         let mut lines = Vec::new();
@@ -29,4 +53,15 @@ pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
         lines.extend(failures.map(|error| format!("failed     {}: {}", error.path, error.reason)));
         lines.join("\n")
     })
+}
+
+fn check(path: &Path, options: &str, session: &Session) -> Result<ExitCode> {
+    let report = conformance::check(path, options, &session.lab)?;
+    let line = |Check { name, outcome, detail }: &Check| match outcome {
+        Outcome::Passed => format!("ok       {name}\n"),
+        Outcome::Failed => format!("FAILED   {name}: {detail}\n"),
+        Outcome::Skipped => format!("skipped  {name}: {detail}\n"),
+    };
+    session.show(&report, || report.checks.iter().map(line).collect())?;
+    Ok(ExitCode::from(if report.passed { 0 } else { 3 }))
 }

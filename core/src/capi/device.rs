@@ -236,7 +236,8 @@ pub unsafe extern "C" fn puflab_device_set_weights(
 /// Starts a job that measures many challenges. Options: `crps`, `repeats` and `seed`.
 ///
 /// `challenges` is a CRP set whose challenges are to be measured, or 0 for random ones. With a
-/// `path`, the CRPs go to that file; with null or empty text, the job's result is a CRP set.
+/// `path`, the CRPs go to that file; with null or empty text, the job's result is a CRP set. A
+/// capture from a driver to a file saves as it goes, and carries on from there if started again.
 ///
 /// Threads: any.
 #[unsafe(no_mangle)]

@@ -19,6 +19,7 @@ mod inspect;
 mod job;
 mod model;
 mod page;
+mod plugin;
 mod record;
 mod report;
 mod status;

@@ -1,11 +1,14 @@
 //! Measures many challenges, into memory or into a file.
 
+mod resume;
+
 use super::Device;
 use crate::crp::{CrpSet, Responses, Shape, file};
 use crate::random::{SeededRng, fresh_seed, seeded};
 use crate::{ChallengeSlice, Challenges, Count, OptionSpec, Options, Progress, Result, Threads};
 use crate::{bail, ensure};
 use serde::Serialize;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Instant;
 
@@ -18,9 +21,14 @@ pub const OPTIONS: &[OptionSpec] = &[
 /// A larger capture goes to a `.crp` file, which is written as it grows.
 const MOST_BYTES_IN_MEMORY: f64 = 16.0 * (1 << 30) as f64;
 
+/// Measurements in the first batch from hardware, whose speed is not known yet.
+const FIRST_HARDWARE_BATCH: usize = 256;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     pub crps: usize,
+    /// Those of them that an interrupted capture had saved.
+    pub resumed_crps: usize,
     pub challenge_bits: usize,
     pub repeats: usize,
     /// Absent when the challenges were given.
@@ -34,10 +42,29 @@ enum Source<'a> {
     Given(ChallengeSlice<'a>),
 }
 
+impl Source<'_> {
+    fn random(seed: u64) -> Self {
+        Self::Random(Box::new(seeded("challenges", seed, 0)))
+    }
+
+    /// Each call's `rows` follow on from the last's.
+    fn draw(&mut self, rows: Range<usize>, challenges: &mut Challenges) {
+        match self {
+            Self::Random(rng) => challenges.refill_random(rows.len(), rng),
+            Self::Given(given) => {
+                challenges.clear();
+                challenges.extend(given.range(rows));
+            }
+        }
+    }
+}
+
 pub struct Capture<'a> {
     device: &'a mut dyn Device,
     source: Source<'a>,
+    seed_is_fresh: bool,
     shape: Shape,
+    batch_crps: usize,
     report: Report,
     measured: usize,
     started: Instant,
@@ -57,6 +84,7 @@ impl<'a> Capture<'a> {
             real_valued: device.is_real_valued(),
         };
         let (asked, mut seed) = (options.optional::<Count>("crps")?, options.optional("seed")?);
+        let seed_is_fresh = seed.is_none() && challenges.is_none();
         let (crps, source) = match (asked, challenges) {
             (_, Some(given)) => {
                 device.check_length(given.bits())?;
@@ -76,15 +104,18 @@ impl<'a> Capture<'a> {
             (Some(Count(crps)), None) => {
                 // Small enough to survive JSON readers that hold numbers as doubles.
                 let seed = *seed.get_or_insert_with(|| fresh_seed() >> 16);
-                (crps, Source::Random(Box::new(seeded("challenges", seed, 0))))
+                (crps, Source::random(seed))
             }
             (None, None) => bail!(Usage, "say how many CRPs to capture, or give the challenges"),
         };
         ensure!(crps > 0, Usage, "a capture needs at least one CRP");
         let Shape { challenge_bits, repeats, .. } = shape;
+        let (resumed_crps, seconds, facts) = (0, 0.0, device.describe());
         let report =
-            Report { crps, challenge_bits, repeats, seed, seconds: 0.0, device: device.describe() };
-        Ok(Self { device, source, shape, report, measured: 0, started: Instant::now() })
+            Report { crps, resumed_crps, challenge_bits, repeats, seed, seconds, device: facts };
+        let batch = if device.is_hardware() { FIRST_HARDWARE_BATCH } else { device.batch_size() };
+        let (batch_crps, started) = ((batch / repeats).max(1), Instant::now());
+        Ok(Self { device, source, seed_is_fresh, shape, batch_crps, report, measured: 0, started })
     }
 
     pub fn into_memory(mut self, progress: &Progress) -> Result<(CrpSet, Report)> {
@@ -107,6 +138,9 @@ impl<'a> Capture<'a> {
         threads: &Threads,
         progress: &Progress,
     ) -> Result<Report> {
+        if self.device.is_hardware() {
+            return self.into_file_resumably(path, progress);
+        }
         let mut writer = file::Writer::create(path, self.shape)?;
         threads.install(|| {
             let (mut batch, mut spare) = (self.measure(None, progress)?, None);
@@ -134,19 +168,14 @@ impl<'a> Capture<'a> {
     fn measure(&mut self, spare: Option<CrpSet>, progress: &Progress) -> Result<CrpSet> {
         progress.advance(self.measured as f64 / self.report.crps as f64)?;
         let Shape { challenge_bits, columns, repeats, real_valued } = self.shape;
-        let count = (self.device.batch_size() / repeats).clamp(1, self.report.crps - self.measured);
+        let (count, started) =
+            (self.batch_crps.min(self.report.crps - self.measured), Instant::now());
         let (mut challenges, mut responses) = match spare {
             Some(spare) => spare.into_parts(),
             None if real_valued => (Challenges::new(challenge_bits)?, Responses::Real(Vec::new())),
             None => (Challenges::new(challenge_bits)?, Responses::Bits(Vec::new())),
         };
-        match &mut self.source {
-            Source::Random(rng) => challenges.refill_random(count, rng),
-            Source::Given(given) => {
-                challenges.clear();
-                challenges.extend(given.range(self.measured..self.measured + count));
-            }
-        }
+        self.source.draw(self.measured..self.measured + count, &mut challenges);
         let (device, batch, cells) = (&mut *self.device, challenges.as_slice(), count * columns);
         match &mut responses {
             Responses::Bits(out) => repeat(out, cells, repeats, |out| device.evaluate(batch, out)),
@@ -155,7 +184,19 @@ impl<'a> Capture<'a> {
             }
         }?;
         self.measured += count;
+        if self.device.is_hardware() {
+            self.pace(count, started.elapsed().as_secs_f64());
+        }
         CrpSet::new(challenges, responses, columns, repeats)
+    }
+
+    /// Sizes batches so that one is saved about every second, while each pass over one stays long
+    /// beside the pause in which a driver's pipeline drains.
+    fn pace(&mut self, count: usize, seconds: f64) {
+        let wanted_seconds = (0.2 * self.shape.repeats as f64).clamp(1.0, 10.0);
+        let next = count as f64 * (wanted_seconds / seconds).min(64.0);
+        let most = (self.device.batch_size() / self.shape.repeats).max(1);
+        self.batch_crps = (next as usize).clamp(1, most);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Device, delay};
 use crate::options::split_name;
-use crate::{Lab, OptionSpec, Options, Result, bail};
+use crate::{Lab, OptionSpec, Options, Result, error};
 
 pub struct Kind {
     pub name: &'static str,
@@ -27,9 +27,19 @@ pub const KINDS: &[Kind] = &[
 pub fn open(device: &str, lab: &Lab) -> Result<Box<dyn Device>> {
     let (name, options) = split_name(device);
     let Some(kind) = KINDS.iter().find(|kind| kind.name == name) else {
-        let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
-        bail!(Usage, "unknown device kind '{name}'; known kinds: {}", known.join(", "));
+        return open_driver(name, options, lab);
     };
     let options = Options::parse(options, &kind.options.concat());
     options.and_then(|options| (kind.open)(&options, lab)).map_err(|error| error.at(name))
+}
+
+fn open_driver(name: &str, options: &str, lab: &Lab) -> Result<Box<dyn Device>> {
+    let plugins = lab.plugins();
+    let driver = plugins.driver(name).ok_or_else(|| {
+        let drivers = plugins.drivers().iter().map(|driver| driver.about.name);
+        let known: Vec<_> = KINDS.iter().map(|kind| kind.name).chain(drivers).collect();
+        let known = known.join(", ");
+        plugins.with_failures(error!(Usage, "unknown device kind '{name}'; known kinds: {known}"))
+    })?;
+    driver.open(options, &lab.threads)
 }

@@ -4,8 +4,10 @@ pub mod chip;
 pub mod loop_chip;
 
 pub mod capture;
+pub mod conformance;
 mod delay;
 mod kinds;
+mod likeness;
 mod model;
 
 pub use kinds::{KINDS, Kind, open};
@@ -24,6 +26,11 @@ pub trait Device: Any + Send {
 
     /// Whether the device gives raw measurements, not bits, as its responses.
     fn is_real_valued(&self) -> bool {
+        false
+    }
+
+    /// Whether a measurement takes real time and can fail, so that none should be lost.
+    fn is_hardware(&self) -> bool {
         false
     }
 

@@ -4,10 +4,12 @@
 #![allow(unsafe_code)]
 
 mod attack;
+mod driver;
 mod library;
 mod model;
 
 pub use attack::{Attack, Run, Variant};
+pub use driver::Driver;
 pub use library::own_folder;
 pub use model::{LoadedModel, ModelRunner};
 
@@ -50,6 +52,7 @@ pub struct LoadFailure {
 #[derive(Default)]
 pub struct Plugins {
     attacks: Vec<Attack>,
+    drivers: Vec<Driver>,
     runners: Vec<ModelRunner>,
     failures: Vec<LoadFailure>,
 }
@@ -80,6 +83,12 @@ impl Plugins {
         plugins
     }
 
+    /// What one file offers.
+    pub fn only(file: &Path) -> Result<Self> {
+        let mut plugins = Self::default();
+        plugins.load(file).map(|()| plugins)
+    }
+
     fn fail(&mut self, path: &Path, cause: impl ToString) {
         self.failures
             .push(LoadFailure { path: path.display().to_string(), reason: cause.to_string() });
@@ -88,7 +97,8 @@ impl Plugins {
     fn load(&mut self, file: &Path) -> Result<()> {
         let library = Library::open(file)?;
         let (attacks, runner) = (Attack::all_in(&library)?, ModelRunner::find_in(&library)?);
-        if attacks.is_empty() && runner.is_none() {
+        let driver = Driver::find_in(&library)?;
+        if attacks.is_empty() && runner.is_none() && driver.is_none() {
             return Err(error!(Plugin, "it offers no table that this version of puflab knows"));
         }
         for attack in attacks {
@@ -96,13 +106,16 @@ impl Plugins {
                 self.attacks.push(attack);
             }
         }
+        let driver = driver.filter(|new| self.driver(new.about.name).is_none());
+        self.drivers.extend(driver);
         self.runners.extend(runner);
         Ok(())
     }
 
     pub fn offers(&self) -> impl Iterator<Item = &About> {
         let attacks = self.attacks.iter().map(|attack| &attack.about);
-        attacks.chain(self.runners.iter().map(|runner| &runner.about))
+        let drivers = self.drivers.iter().map(|driver| &driver.about);
+        drivers.chain(attacks).chain(self.runners.iter().map(|runner| &runner.about))
     }
 
     pub fn failures(&self) -> &[LoadFailure] {
@@ -118,6 +131,14 @@ impl Plugins {
         found.ok_or_else(|| self.missing("attack", name))
     }
 
+    pub fn drivers(&self) -> &[Driver] {
+        &self.drivers
+    }
+
+    pub fn driver(&self, name: &str) -> Option<&Driver> {
+        self.drivers.iter().find(|driver| driver.about.name == name)
+    }
+
     pub fn model_runner(&self, format: &str) -> Result<&ModelRunner> {
         let found = self.runners.iter().find(|runner| runner.about.name == format);
         found.ok_or_else(|| self.missing("model", format))
@@ -127,12 +148,15 @@ impl Plugins {
     pub fn missing(&self, kind: &str, name: &str) -> Error {
         let known = self.offers().filter(|about| about.kind == kind);
         let known: Vec<_> = known.map(|about| about.name).collect();
-        let mut error = match known.is_empty() {
+        self.with_failures(match known.is_empty() {
             true => {
                 error!(Plugin, "no {kind} plugin is beside the library or in PUFLAB_PLUGIN_PATH")
             }
             false => error!(Usage, "unknown {kind} '{name}'; known: {}", known.join(", ")),
-        };
+        })
+    }
+
+    pub fn with_failures(&self, mut error: Error) -> Error {
         for LoadFailure { path, reason } in &self.failures {
             error.message += &format!("; {path} did not load: {reason}");
         }

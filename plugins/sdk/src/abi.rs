@@ -4,6 +4,10 @@ use abi_stable::StableAbi;
 use abi_stable::type_layout::TypeLayout;
 use std::ffi::{CStr, c_char, c_void};
 
+#[path = "abi/driver.rs"]
+mod driver_tables;
+pub use driver_tables::*;
+
 /// The value of `PuflabPlugin.abi_version` that this header describes.
 pub const PUFLAB_PLUGIN_ABI: u32 = 1;
 

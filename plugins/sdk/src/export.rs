@@ -5,6 +5,7 @@ use crate::abi::{
     LAYOUT_PREFIX, PuflabAbout, PuflabAttack, PuflabAttackTable, PuflabOption, Table,
 };
 use crate::attack::{self, Attack};
+use crate::driver::{self, Chip, Driver};
 use crate::model::{self, Model};
 use std::ffi::{CString, c_char, c_void};
 
@@ -29,6 +30,17 @@ impl Plugin {
     #[must_use]
     pub fn model<M: Model>(self) -> Self {
         self.table(model::table::<M>())
+    }
+
+    #[must_use]
+    pub fn driver<D: Driver>(self) -> Self {
+        self.table(driver::table::<D>())
+    }
+
+    /// A driver whose devices can also be enrolled and authenticated.
+    #[must_use]
+    pub fn chip_driver<C: Chip>(self) -> Self {
+        self.driver::<C>().table(driver::chip_table::<C>())
     }
 
     fn table<T: Table>(mut self, table: T) -> Self {

@@ -84,7 +84,7 @@ impl PuflabSink {
 ///
 /// # Safety
 /// `error` is a sink that the host lent for the current call.
-pub(crate) unsafe fn guard(error: *const PuflabSink, body: impl FnOnce() -> Result<()>) -> i32 {
+pub unsafe fn guard(error: *const PuflabSink, body: impl FnOnce() -> Result<()>) -> i32 {
     let Err(failure) = Error::catch(body) else { return 0 };
     // SAFETY: the caller vouches for the sink.
     unsafe { PuflabSink::send(error, failure.message.as_bytes()) };

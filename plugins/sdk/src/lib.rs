@@ -7,6 +7,7 @@
 
 pub mod abi;
 pub mod attack;
+pub mod driver;
 mod export;
 pub mod ffi;
 pub mod model;

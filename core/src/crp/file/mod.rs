@@ -6,6 +6,7 @@ mod atomic;
 mod container;
 mod packed;
 mod reading;
+mod resume;
 mod rows;
 mod settings;
 mod sheet;
@@ -16,6 +17,7 @@ mod writer;
 pub use atomic::AtomicFile;
 pub use reading::Reading;
 pub(crate) use reading::printable;
+pub(crate) use resume::{Purpose, ResumeFile};
 pub use settings::READ_OPTIONS;
 pub use writer::{Writer, write};
 

@@ -30,7 +30,7 @@ fn block_words(shape: Shape, count: usize) -> (usize, usize) {
 }
 
 /// Covers the block's place too, so that a lost or moved block is noticed.
-fn checksum(crps_before: u64, count: u32, parts: [&[u64]; 2]) -> u32 {
+pub fn checksum(crps_before: u64, count: u32, parts: [&[u64]; 2]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&crps_before.to_le_bytes());
     hasher.update(&count.to_le_bytes());

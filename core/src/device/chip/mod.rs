@@ -1,10 +1,12 @@
 //! A chip that can be enrolled, locked and authenticated. `docs/protocol.md` specifies the bytes.
 
+mod open;
 mod responder;
 mod settings;
 mod stream;
 pub mod wire;
 
+pub(crate) use open::serve_open_request;
 pub use responder::{Responder, Silicon};
 pub use settings::{LockSettings, MAX_ELEMENTS, MAX_MESSAGE_BITS};
 pub use stream::{Direction, GateKey, Nonces};

@@ -1,0 +1,266 @@
+//! The RTL against the library, byte for byte.
+//!
+//! Two boards have one seed and no jitter. One is locked. The other gives raw counts to the
+//! library's own chip, which must then reply just as the locked one does.
+
+use crate::{Board, Folder};
+use puflab::device::Device;
+use puflab::device::chip::wire::{self, Refusal};
+use puflab::device::chip::{Direction, GateKey, LockSettings, Nonces, Responder, Silicon};
+use puflab::random::{SeededRng, seeded};
+use puflab::{ChallengeSlice, Challenges};
+use puflab_base::quantize::Quantizer;
+use rand::RngExt;
+use std::collections::{HashMap, HashSet};
+
+/// An unlocked board, with the nonce that the locked one last drew.
+struct Twin {
+    device: Box<dyn Device>,
+    counts: HashMap<u64, i16>,
+    nonce: [u8; 12],
+}
+
+impl Silicon for Twin {
+    fn elements(&self) -> usize {
+        64
+    }
+
+    fn count(&mut self, challenges: ChallengeSlice, counts: &mut [i16]) {
+        let words = challenges.words();
+        if !self.counts.contains_key(&words[0]) {
+            self.device.chip().unwrap().measure(challenges, counts).unwrap();
+            self.counts.extend(words.iter().copied().zip(counts.iter().copied()));
+        }
+        counts.iter_mut().zip(words).for_each(|(count, word)| *count = self.counts[word]);
+    }
+
+    fn nonce(&mut self) -> [u8; 12] {
+        self.nonce
+    }
+}
+
+pub struct Pair {
+    pub locked: Box<dyn Device>,
+    twin: Twin,
+    reference: Responder,
+    settings: LockSettings,
+    rng: SeededRng,
+}
+
+pub fn settings(thresholds: &[i16], fold: usize, counts: [usize; 4]) -> LockSettings {
+    let [proof_bits, proof_threshold, margin, answer_bits] = counts;
+    LockSettings {
+        elements: 64,
+        fold,
+        quantizer: Quantizer::new(thresholds.into()).unwrap(),
+        proof_bits,
+        proof_threshold,
+        margin,
+        answer_bits,
+        strike_limit: 3,
+        gate_key: GateKey(seeded("key", fold as u64, 0).random()),
+    }
+}
+
+impl Pair {
+    /// `locked` has been locked with `settings`.
+    pub fn new(locked: &Board, twin: &Board, settings: &LockSettings) -> Self {
+        let mut reference = Responder::default();
+        reference.lock(&settings.encode(), 64).unwrap();
+        let twin = Twin { device: twin.open(), counts: HashMap::new(), nonce: [0; 12] };
+        let (settings, rng) = (settings.clone(), seeded("verifier", 1, 0));
+        Self { locked: locked.open(), twin, reference, settings, rng }
+    }
+
+    fn send(&mut self, message: &[u8]) -> Vec<u8> {
+        let reply = self.locked.chip().unwrap().exchange(message).unwrap();
+        self.twin.nonce = wire::read_hello(&self.settings, &reply).unwrap_or(self.twin.nonce);
+        assert_eq!(reply, self.reference.exchange(&mut self.twin, message));
+        reply
+    }
+
+    /// Starts an authentication, and gives a proof with this many more wrong bits than can pass.
+    /// At that edge, one bit that the chip judged otherwise would change its verdict.
+    fn proof(&mut self, excess: usize) -> Vec<u8> {
+        assert_eq!(self.send(&[wire::START])[0], wire::HELLO);
+        let nonces = Nonces { chip: self.twin.nonce, verifier: self.rng.random() };
+        let LockSettings { proof_bits, fold, margin, proof_threshold, .. } = self.settings;
+        let words = nonces.challenges(Direction::Proof, 64, proof_bits * fold);
+        let mut counts = vec![0; words.len()];
+        self.twin.count(ChallengeSlice::new(64, &words).unwrap(), &mut counts);
+        let quantizer = &self.settings.quantizer;
+        let votes = |part: &[i16]| !quantizer.is_near(part, margin as i32);
+        let voters = counts.chunks(fold).filter(|part| votes(part)).count();
+        let mut errors = 0..(voters - proof_threshold) / 2 + excess;
+        // A bit that should be skipped is one that would turn the verdict if it were not.
+        let mut is_wrong = |part| if votes(part) { errors.next().is_some() } else { excess == 0 };
+        let bits =
+            counts.chunks(fold).map(|part| quantizer.folded_bit(part) ^ u8::from(is_wrong(part)));
+        wire::proof(&self.settings, &nonces, &bits.collect::<Vec<_>>())
+    }
+
+    pub fn authenticate(&mut self) {
+        let proof = self.proof(0);
+        assert_eq!(self.send(&proof)[0], wire::ANSWER);
+    }
+
+    fn strike(&mut self) {
+        let proof = self.proof(1);
+        assert_eq!(Refusal::read(&self.send(&proof)), Some(Refusal::BadProof));
+    }
+}
+
+fn locked_board(folder: &Folder, options: &str, settings: &LockSettings) -> Board {
+    let board = Board::start(folder, options);
+    board.open().chip().unwrap().lock(&settings.encode()).unwrap();
+    board
+}
+
+/// Passes once and fails once, and gives every count that went into that.
+fn counts_in_agreement(options: &str, settings: &LockSettings) -> HashSet<i16> {
+    let (folder, options) = (Folder::new(), format!("jitter=0 {options}"));
+    let (board, twin) =
+        (locked_board(&folder, &options, settings), Board::start(&folder, &options));
+    let mut pair = Pair::new(&board, &twin, settings);
+    pair.authenticate();
+    pair.strike();
+    pair.twin.counts.into_values().collect()
+}
+
+#[test]
+fn bits_agree_on_both_sides_of_every_threshold() {
+    let all: Vec<_> = (-31..=31).collect();
+    let cases: [(&[i16], _, _, _); 4] = [
+        (&[0], 12, [17, 17, 0, 23], "spread=8"),
+        (&[-6, -1, 5], 3, [128, 5, 1, 128], "spread=12"),
+        (&[2], 64, [1, 1, 0, 9], "spread=8"),
+        // Longer than a slot, both ways.
+        (&all, 1, [2100, 10, 2, 2201], "spread=16"),
+    ];
+    for (thresholds, fold, bits, options) in cases {
+        let seen = counts_in_agreement(options, &settings(thresholds, fold, bits));
+        assert!(thresholds.iter().all(|&edge| seen.contains(&edge) && seen.contains(&(edge + 1))));
+    }
+}
+
+#[test]
+#[ignore = "takes ten seconds, and adds only length"]
+fn the_longest_messages_agree() {
+    assert!(counts_in_agreement("spread=8", &settings(&[0], 1, [8192, 7000, 0, 8192])).len() > 30);
+}
+
+#[test]
+fn bits_agree_when_the_counter_overflows() {
+    let thresholds = [i16::MIN, -20_000, 0, 20_000, i16::MAX - 1];
+    let seen =
+        counts_in_agreement("spread=8 stall=1.5", &settings(&thresholds, 2, [40, 1, 3, 120]));
+    assert!(seen.contains(&i16::MIN) && seen.contains(&i16::MAX));
+}
+
+#[test]
+fn the_count_is_the_difference_of_the_windows_and_never_wraps() {
+    let folder = Folder::new();
+    let board = Board::start(&folder, "jitter=0 stall=1.5 trace=trace");
+    // With its top bits all alike, a challenge or its complement stalls by 1.5 × its low 16 bits.
+    let stalls = [0, 13_000, 21_700, 21_900, 30_000, 43_500, 43_700, 65_535];
+    let mut words = Challenges::random(64, 50, &mut seeded("test", 1, 0)).unwrap().into_words();
+    words.extend(stalls.into_iter().flat_map(|stall| [stall, !stall]));
+    let mut counts = vec![0; words.len()];
+    let challenges = ChallengeSlice::new(64, &words).unwrap();
+    board.open().chip().unwrap().measure(challenges, &mut counts).unwrap();
+    let trace = folder.text("trace");
+    assert_eq!(trace.lines().count(), words.len());
+    for (line, count) in trace.lines().zip(counts) {
+        let windows: Vec<f64> = line.split(' ').skip(3).map(|text| text.parse().unwrap()).collect();
+        let expected = (windows[0] - windows[1]).clamp(-32768.0, 32767.0);
+        // Each window is rounded to whole periods.
+        assert!((f64::from(count) - expected).abs() < 2.0, "{line}");
+    }
+}
+
+#[test]
+fn refusals_agree_and_strikes_outlast_the_power() {
+    let (folder, settings) = (Folder::new(), settings(&[0], 2, [21, 13, 0, 8]));
+    let options = "jitter=0 spread=8 state=flash";
+    let board = locked_board(&folder, options, &settings);
+    let twin = Board::start(&folder, "jitter=0 spread=8");
+    let mut pair = Pair::new(&board, &twin, &settings);
+    let damages: [fn(&mut Vec<u8>); 7] = [
+        |proof| proof[0] = wire::ANSWER,
+        |proof| proof[1] ^= 1,
+        |proof| proof[19] ^= 0x80,
+        |proof| proof[20] ^= 1,
+        |proof| proof[27] ^= 0x80,
+        |proof| proof.push(0),
+        |proof| proof.resize(3000, 7),
+    ];
+    for damage in damages {
+        let proof = pair.proof(0);
+        let mut damaged = proof.clone();
+        damage(&mut damaged);
+        assert!(Refusal::read(&pair.send(&damaged)).is_some());
+        assert_eq!(Refusal::read(&pair.send(&proof)), Some(Refusal::Unexpected));
+    }
+    // An unused bit is wrong even under a right tag.
+    pair.proof(0);
+    let nonces = Nonces { chip: pair.twin.nonce, verifier: [1; 16] };
+    assert_eq!(pair.send(&wire::proof(&settings, &nonces, &[1; 24])), Refusal::BadProof.message());
+
+    pair.strike();
+    pair.strike();
+    drop(board);
+    let board = Board::start(&folder, options);
+    pair.locked = board.open();
+    pair.authenticate();
+    pair.strike();
+    assert_eq!(Refusal::read(&pair.send(&[wire::START])), Some(Refusal::Exhausted));
+}
+
+#[test]
+fn the_chip_takes_just_the_settings_that_the_library_does() {
+    let folder = Folder::new();
+    let board = Board::start(&folder, "");
+    let (mut device, good) = (board.open(), settings(&[-5, 0, 5], 2, [20, 9, 1, 8]).encode());
+    let mut bad = vec![vec![], good[..36].into(), [&good[..], &[9]].concat(), vec![1; 300]];
+    let changes: [(usize, &[u8]); 17] = [
+        (0, &[2]),
+        (1, &[0]),
+        (1, &[3]),
+        (1, &[132]),
+        (2, &[0]),
+        (2, &[65]),
+        (3, &[63]),
+        (4, &[1]),
+        (5, &[0, 0, 0, 0]),
+        (5, &[1, 32]),
+        (7, &[21]),
+        (7, &[0]),
+        (11, &[0]),
+        (11, &[1, 32]),
+        (13, &[0]),
+        (33, &[5]),
+        (32, &[0]),
+    ];
+    for (place, bytes) in changes {
+        bad.push([&good[..place], bytes, &good[place + bytes.len()..]].concat());
+    }
+    for settings in bad {
+        assert!(Responder::default().check_lock(&settings, 64).is_err(), "{settings:?}");
+        let error = device.chip().unwrap().lock(&settings).unwrap_err();
+        assert!(error.message.contains("out of range"), "{error}");
+    }
+    device.chip().unwrap().lock(&good).unwrap();
+}
+
+#[test]
+fn the_nonce_comes_from_the_noise() {
+    let (folder, settings) = (Folder::new(), settings(&[0], 1, [8, 8, 0, 8]));
+    let hellos = |options| {
+        let board = locked_board(&folder, options, &settings);
+        let mut device = board.open();
+        [(); 2].map(|()| device.chip().unwrap().exchange(&[wire::START]).unwrap())
+    };
+    let [first, again, other] = ["noise_seed=1", "noise_seed=1", "noise_seed=2"].map(hellos);
+    assert_eq!(first, again);
+    assert_eq!(first.iter().chain(&other).collect::<HashSet<_>>().len(), 4);
+}

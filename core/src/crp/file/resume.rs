@@ -1,0 +1,155 @@
+//! The file that holds a capture until it is whole. `docs/boards.md` has the layout.
+//!
+//! It only grows, and each batch is on disk before the next is measured, so whatever ends the
+//! process leaves whole batches and at most the torn start of one more.
+
+use super::packed::{checksum, unpack};
+use crate::crp::{CrpSet, Responses, Shape};
+use crate::{Challenges, Error, Result, ensure, error};
+use bytemuck::{cast_slice, cast_slice_mut};
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+const MAGIC: u64 = u64::from_le_bytes(*b"\x89PUFRES\n");
+const VERSION: u64 = 1;
+const HEADER_BYTES: u64 = 72;
+
+/// Which capture a file belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Purpose {
+    pub shape: Shape,
+    /// Absent when the challenges were given.
+    pub seed: Option<u64>,
+}
+
+impl Purpose {
+    fn encode(self) -> [u64; 9] {
+        let Shape { challenge_bits, columns, repeats, real_valued } = self.shape;
+        let [bits, columns, repeats] = [challenge_bits, columns, repeats].map(|size| size as u64);
+        let (seeded, seed) = (self.seed.is_some().into(), self.seed.unwrap_or(0));
+        let mut words =
+            [MAGIC, VERSION, bits, columns, repeats, real_valued.into(), seeded, seed, 0];
+        words[8] = crc32fast::hash(cast_slice(&words[..8])).into();
+        words
+    }
+
+    fn decode(words: [u64; 9]) -> Option<Self> {
+        let [_, _, bits, columns, repeats, real_valued, seeded, seed, _] = words;
+        let [challenge_bits, columns, repeats] = [bits, columns, repeats].map(|size| size as usize);
+        let shape = Shape { challenge_bits, columns, repeats, real_valued: real_valued == 1 };
+        let purpose = Self { shape, seed: (seeded == 1).then_some(seed) };
+        (purpose.encode() == words).then_some(purpose)
+    }
+}
+
+/// Held by one capture at a time.
+pub struct ResumeFile {
+    file: File,
+    pub path: PathBuf,
+    pub purpose: Purpose,
+}
+
+impl ResumeFile {
+    /// Opens the file that goes with `output`. One that holds no CRPs yet takes this `purpose`.
+    pub fn open(output: &Path, purpose: Purpose) -> Result<Self> {
+        let mut path = output.as_os_str().to_owned();
+        path.push(".resume");
+        let path = PathBuf::from(path);
+        let failed = |cause| Error::io(&path, cause);
+        let opened =
+            File::options().read(true).write(true).create(true).truncate(false).open(&path);
+        let mut file = opened.map_err(failed)?;
+        // Some network file systems have no locks, which is no reason to refuse a capture.
+        let free = !matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        ensure!(free, Io, "{}: another capture is writing to it", path.display());
+        let (length, mut header) = (file.metadata().map_err(failed)?.len(), [0; 9]);
+        let kept = match length {
+            0 => Some(purpose),
+            _ => file
+                .read_exact(cast_slice_mut(&mut header))
+                .ok()
+                .and_then(|()| Purpose::decode(header)),
+        };
+        let kept = kept.ok_or_else(|| {
+            let name = path.display();
+            error!(Input, "{name}: not a resume file of version {VERSION}; move it to start afresh")
+        })?;
+        if length > HEADER_BYTES {
+            return Ok(Self { file, path, purpose: kept });
+        }
+        file.rewind()
+            .and_then(|()| file.write_all(cast_slice(&purpose.encode())))
+            .map_err(failed)?;
+        Ok(Self { file, path, purpose })
+    }
+
+    /// Hands over every whole batch, and cuts off what follows them. Call it before appending.
+    pub fn replay(&mut self, mut visit: impl FnMut(CrpSet) -> Result<()>) -> Result<()> {
+        let path = self.path.clone();
+        let failed = |cause| Error::io(&path, cause);
+        let length = self.file.metadata().map_err(failed)?.len();
+        let mut end = self.file.seek(SeekFrom::Start(HEADER_BYTES)).map_err(failed)?;
+        while let Some(batch) = self.read_batch(end, length - end).map_err(failed)? {
+            visit(batch)?;
+            end = self.file.stream_position().map_err(failed)?;
+        }
+        self.file.set_len(end).map_err(failed)?;
+        self.file.seek(SeekFrom::Start(end)).map(drop).map_err(failed)
+    }
+
+    fn read_batch(&mut self, position: u64, bytes_left: u64) -> io::Result<Option<CrpSet>> {
+        let Shape { challenge_bits, columns, repeats, real_valued } = self.purpose.shape;
+        let mut head = [0_u32; 2];
+        if bytes_left < 8 {
+            return Ok(None);
+        }
+        self.file.read_exact(cast_slice_mut(&mut head))?;
+        let (count, sum) = (head[0] as usize, head[1]);
+        let (challenge_words, values) =
+            (count * challenge_bits.div_ceil(64), count * columns * repeats);
+        let size = challenge_words + if real_valued { values } else { values.div_ceil(64) };
+        if count == 0 || 8 * size as u64 > bytes_left - 8 {
+            return Ok(None);
+        }
+        let mut words = vec![0_u64; size];
+        self.file.read_exact(cast_slice_mut(&mut words))?;
+        if sum != checksum(position, head[0], [&words, &[]]) {
+            return Ok(None);
+        }
+        let stored = words.split_off(challenge_words);
+        let responses = match real_valued {
+            true => Responses::Real(cast_slice(&stored).to_vec()),
+            false => Responses::Bits(unpack(&stored, values)),
+        };
+        let challenges = Challenges::from_words(challenge_bits, words);
+        Ok(challenges.and_then(|all| CrpSet::new(all, responses, columns, repeats)).ok())
+    }
+
+    pub fn append(&mut self, batch: &CrpSet) -> Result<()> {
+        let responses = match batch.responses() {
+            Responses::Real(values) => cast_slice(values).to_vec(),
+            Responses::Bits(bits) => Challenges::from_bytes(64, &padded(bits))?.into_words(),
+        };
+        let (count, challenges) = (batch.len() as u32, batch.challenges().words());
+        let mut write = || {
+            let sum = checksum(self.file.stream_position()?, count, [challenges, &responses]);
+            let head = [u64::from(sum) << 32 | u64::from(count)];
+            self.file.write_all(cast_slice(&[&head, challenges, &responses].concat()))?;
+            self.file.sync_data()
+        };
+        write().map_err(|cause| Error::io(&self.path, cause))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.len() <= HEADER_BYTES)
+    }
+
+    pub fn remove(self) -> Result<()> {
+        std::fs::remove_file(&self.path).map_err(|cause| Error::io(&self.path, cause))
+    }
+}
+
+fn padded(bits: &[u8]) -> Vec<u8> {
+    [bits, &[0; 63][..bits.len().next_multiple_of(64) - bits.len()]].concat()
+}

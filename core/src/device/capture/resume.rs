@@ -1,0 +1,103 @@
+//! A capture from hardware, which can stop at any moment and be carried on.
+
+use super::{Capture, Report, Source};
+use crate::crp::file::{Purpose, ResumeFile, Writer};
+use crate::crp::{CrpSet, Responses};
+use crate::device::likeness::Likeness;
+use crate::{Challenges, Error, Progress, Result, ensure};
+use std::path::Path;
+
+/// Saved challenges that are measured again, to see that the chip is still the same one.
+const WITNESSES: usize = 1024;
+
+impl Capture<'_> {
+    pub(super) fn into_file_resumably(
+        mut self,
+        path: &Path,
+        progress: &Progress,
+    ) -> Result<Report> {
+        // A name that cannot be written must fail now, not after hours.
+        drop(Writer::create(path, self.shape)?);
+        let mut saved =
+            ResumeFile::open(path, Purpose { shape: self.shape, seed: self.report.seed })?;
+        let name = saved.path.display().to_string();
+        self.take_up(&mut saved).map_err(|error| error.at(&name))?;
+        if let Err(mut error) = self.complete(&mut saved, path, progress) {
+            if saved.is_empty() {
+                return saved.remove().and(Err(error));
+            }
+            let (measured, crps) = (self.measured, self.report.crps);
+            error.message += &format!(
+                ". {measured} of {crps} CRPs are safe in {name}; capture again to carry on"
+            );
+            return Err(error);
+        }
+        saved.remove()?;
+        Ok(self.finish())
+    }
+
+    /// Moves past what an earlier run saved, once sure that it was this capture of this chip.
+    fn take_up(&mut self, saved: &mut ResumeFile) -> Result<()> {
+        const REMEDY: &str = "repeat that capture, or delete this file to start afresh";
+        let Purpose { shape, seed } = saved.purpose;
+        ensure!(shape == self.shape, Usage, "it holds CRPs of another kind, {shape:?}; {REMEDY}");
+        if let Some(seed) = seed.filter(|_| self.seed_is_fresh) {
+            (self.source, self.report.seed) = (Source::random(seed), Some(seed));
+        }
+        let mut expected = Challenges::new(shape.challenge_bits)?;
+        let mut witnesses: Option<CrpSet> = None;
+        saved.replay(|batch| {
+            let (end, crps) = (self.measured + batch.len(), self.report.crps);
+            ensure!(end <= crps, Usage, "it holds more than the {crps} CRPs asked for; {REMEDY}");
+            self.source.draw(self.measured..end, &mut expected);
+            let same = expected.as_slice().words() == batch.challenges().words();
+            ensure!(same, Usage, "it holds other challenges; {REMEDY}");
+            self.measured = end;
+            // The latest ones, since the chip has drifted least from those.
+            match &mut witnesses {
+                Some(earlier) if batch.len() < WITNESSES => earlier.extend(&batch),
+                _ => witnesses = Some(batch),
+            }
+            Ok(())
+        })?;
+        self.report.resumed_crps = self.measured;
+        if let Some(witnesses) = witnesses.filter(|_| !self.is_done()) {
+            let same = self.gives_again(&witnesses)?;
+            ensure!(same, Usage, "its CRPs are from another chip, or another PUF on it; {REMEDY}");
+        }
+        Ok(())
+    }
+
+    fn gives_again(&mut self, crps: &CrpSet) -> Result<bool> {
+        let (first, shape) = (crps.len().saturating_sub(WITNESSES), crps.shape());
+        let cells = first * shape.columns..crps.len() * shape.columns;
+        let then: Vec<_> = match crps.responses() {
+            Responses::Bits(bits) => cells.map(|cell| bits[cell * shape.repeats].into()).collect(),
+            Responses::Real(values) => cells.map(|cell| values[cell * shape.repeats]).collect(),
+        };
+        let now = Likeness::take(self.device, crps.challenges().range(first..crps.len()))?;
+        Ok(!now.differs_from(&then))
+    }
+
+    fn complete(&mut self, saved: &mut ResumeFile, path: &Path, progress: &Progress) -> Result<()> {
+        let mut spare = None;
+        while !self.is_done() {
+            progress.set_message(format!("{} of {} CRPs saved", self.measured, self.report.crps));
+            let batch = self.measure(spare.take(), progress)?;
+            saved.append(&batch).inspect_err(|_| self.measured -= batch.len())?;
+            spare = Some(batch);
+        }
+        let (mut writer, mut written) = (Writer::create(path, self.shape)?, 0);
+        saved.replay(|batch| {
+            written += batch.len();
+            writer.append(&batch)
+        })?;
+        let whole = std::mem::replace(&mut self.measured, written) == written;
+        ensure!(whole, Io, "the saved CRPs were damaged while the capture ran");
+        writer.finish()?;
+        // The only other copy is about to go.
+        let synced =
+            std::fs::File::options().write(true).open(path).and_then(|file| file.sync_all());
+        synced.map_err(|cause| Error::io(path, cause))
+    }
+}

@@ -1,0 +1,109 @@
+//! The commands of `docs/uart.md`.
+
+use crate::frames::Frame;
+use crate::link::{Link, Timeouts};
+use puflab_sdk::{Result, bail, ensure};
+
+pub const ELEMENTS: usize = 64;
+pub const CHAINS: usize = 8;
+const VERSION: u8 = 1;
+/// The challenges that fill a slot.
+const BATCH: usize = 31;
+/// The most that the board takes in. It refuses a payload cut to this just as it would the whole,
+/// since none that it accepts is this long.
+const MAX_PAYLOAD_BYTES: usize = 2040;
+
+const STATUS: u8 = 1;
+const RACE: u8 = 2;
+const MEASURE: u8 = 3;
+const LOCK: u8 = 4;
+const EXCHANGE: u8 = 5;
+
+pub struct Status {
+    pub locked: bool,
+    pub q: u8,
+    pub fold: u8,
+}
+
+pub struct Board {
+    name: String,
+    link: Link,
+}
+
+fn payload_of(reply: Frame) -> Result<Vec<u8>> {
+    match reply.code {
+        0 => Ok(reply.payload),
+        3 => bail!(Refused, "the chip is locked, and answers only its verifier"),
+        4 => bail!(Input, "the chip finds the lock settings out of range"),
+        5 => bail!(Device, "the board's flash did not keep the lock settings"),
+        code => bail!(Device, "the board does not understand the request (code {code})"),
+    }
+}
+
+impl Board {
+    pub fn open(name: String, baud: u32, timeouts: Timeouts) -> Result<Self> {
+        let link = Link::open(&name, baud, timeouts).map_err(|error| error.at(&name))?;
+        let mut board = Self { name, link };
+        board.status()?;
+        Ok(board)
+    }
+
+    pub fn status(&mut self) -> Result<Status> {
+        match self.call(STATUS, &[])?[..] {
+            [VERSION, elements, chains, flags, q, fold]
+                if [elements, chains].map(usize::from) == [ELEMENTS, CHAINS] =>
+            {
+                Ok(Status { locked: flags & 1 == 1, q, fold })
+            }
+            _ => bail!(Device, "{}: the board's design is not version {VERSION}", self.name),
+        }
+    }
+
+    /// For each challenge, the XOR of the chains in `xor_mask` or, with none, every chain's bit.
+    pub fn race(&mut self, challenges: &[u64], xor_mask: u8) -> Result<Vec<u8>> {
+        self.batches(RACE, &[xor_mask], challenges, 1)
+    }
+
+    pub fn measure(&mut self, challenges: &[u64]) -> Result<Vec<i16>> {
+        let bytes = self.batches(MEASURE, &[], challenges, 2)?;
+        Ok(bytes.as_chunks().0.iter().copied().map(i16::from_le_bytes).collect())
+    }
+
+    pub fn lock(&mut self, settings: &[u8]) -> Result<()> {
+        self.call(LOCK, settings).map(drop)
+    }
+
+    pub fn exchange(&mut self, message: &[u8]) -> Result<Vec<u8>> {
+        self.call(EXCHANGE, message)
+    }
+
+    fn call(&mut self, command: u8, payload: &[u8]) -> Result<Vec<u8>> {
+        let (payload, mut reply) = (&payload[..payload.len().min(MAX_PAYLOAD_BYTES)], Vec::new());
+        let take = |frame| payload_of(frame).map(|payload| reply = payload);
+        let outcome = self.link.run(command, [payload.to_vec()].into_iter(), take);
+        outcome.map(|()| reply).map_err(|error| error.at(&self.name))
+    }
+
+    fn batches(
+        &mut self,
+        command: u8,
+        prefix: &[u8],
+        challenges: &[u64],
+        reply_bytes: usize,
+    ) -> Result<Vec<u8>> {
+        let payloads = challenges.chunks(BATCH).map(|batch| {
+            prefix.iter().copied().chain(batch.iter().flat_map(|word| word.to_le_bytes())).collect()
+        });
+        let (mut replies, mut batches) = (Vec::new(), challenges.chunks(BATCH));
+        let take = |frame| {
+            let payload = payload_of(frame)?;
+            let whole =
+                batches.next().map(|batch| batch.len() * reply_bytes) == Some(payload.len());
+            ensure!(whole, Device, "a reply does not have one response for each challenge");
+            replies.extend(payload);
+            Ok(())
+        };
+        self.link.run(command, payloads, take).map_err(|error| error.at(&self.name))?;
+        Ok(replies)
+    }
+}
