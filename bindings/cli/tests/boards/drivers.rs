@@ -25,6 +25,25 @@ fn c_driver(from: &str, to: &str) -> Folder {
     folder
 }
 
+/// Builds a copy of the Rust template, outside the checkout, in a folder on the plugin path.
+fn rust_driver() -> Folder {
+    let (folder, template) = (Folder::new(), format!("{ROOT}/examples/driver-rust"));
+    let manifest = std::fs::read_to_string(format!("{template}/Cargo.toml")).unwrap();
+    let root = std::fs::canonicalize(ROOT).unwrap().display().to_string();
+    std::fs::write(folder.path("Cargo.toml"), manifest.replace("../..", &root)).unwrap();
+    std::fs::create_dir(folder.path("src")).unwrap();
+    std::fs::copy(format!("{template}/src/lib.rs"), folder.path("src/lib.rs")).unwrap();
+    // With the attack template's versions, settings and folder, the two share one build of the SDK.
+    std::fs::copy(format!("{ROOT}/Cargo.lock"), folder.path("Cargo.lock")).unwrap();
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/attack-template");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "-q", "--offline", "--config", "profile.dev.debug=false"]);
+    cargo.args(["--target-dir", target]).env("CARGO_INCREMENTAL", "0").current_dir(&folder.0);
+    assert!(cargo.status().unwrap().success());
+    std::fs::copy(format!("{target}/debug/libmyboard.so"), folder.path("libmyboard.so")).unwrap();
+    folder
+}
+
 fn with_outcome(report: &Value, outcome: &str) -> Vec<String> {
     let checks = report["checks"].as_array().unwrap().iter();
     let chosen = checks.filter(|check| check["outcome"] == outcome);
@@ -38,8 +57,7 @@ fn passes_in_full(folder: &Folder, arguments: &str) {
 
 #[test]
 fn both_templates_are_dropped_in_and_give_the_same_crps() {
-    let (c, rust) = (c_driver("", ""), Folder::new());
-    std::fs::copy(built("examples/libmyboard.so"), rust.path("libmyboard.so")).unwrap();
+    let (c, rust) = (c_driver("", ""), rust_driver());
     for folder in [&c, &rust] {
         assert_eq!(folder.run(0, "plugins")["plugins"][0]["name"], "myboard");
         passes_in_full(folder, "libmyboard.so");
@@ -48,20 +66,6 @@ fn both_templates_are_dropped_in_and_give_the_same_crps() {
         folder.fails(2, "enroll myboard --store s.db --id a", "cannot be enrolled");
     }
     assert!(c.crps("run.npz") == rust.crps("run.npz"));
-}
-
-#[test]
-#[ignore = "builds the SDK afresh"]
-fn the_rust_template_builds_outside_the_checkout() {
-    let (folder, template) = (Folder::new(), format!("{ROOT}/examples/driver-rust"));
-    let manifest = std::fs::read_to_string(format!("{template}/Cargo.toml")).unwrap();
-    std::fs::write(folder.path("Cargo.toml"), manifest.replace("../..", ROOT)).unwrap();
-    std::fs::create_dir(folder.path("src")).unwrap();
-    std::fs::copy(format!("{template}/src/lib.rs"), folder.path("src/lib.rs")).unwrap();
-    let mut cargo = Command::new("cargo");
-    cargo.args(["build", "--target-dir", "target"]).current_dir(&folder.0);
-    assert!(cargo.status().unwrap().success());
-    passes_in_full(&folder, "target/debug/libmyboard.so");
 }
 
 #[test]
