@@ -52,7 +52,7 @@ $(HDL_OUT)/ice40-hx8k.json: $(RTL) $(CELLS) $(wildcard hdl/boards/ice40-hx8k/*.v
 $(HDL_OUT)/ice40-hx8k.bin: $(HDL_OUT)/ice40-hx8k.json $(addprefix hdl/boards/ice40-hx8k/,pins.pcf place.py)
 	$(call need,nextpnr-ice40,nextpnr-ice40)
 	$(call need,icepack,fpga-icestorm)
-	nextpnr-ice40 -q --hx8k --package ct256 --ignore-loops --router router2 --json $< \
+	nextpnr-ice40 -q --hx8k --package ct256 --ignore-loops --json $< \
 	    --pcf $(word 2,$^) --pre-pack $(word 3,$^) --asc $(@:.bin=.asc) --log $(@:.bin=.log)
 	icepack $(@:.bin=.asc) $@
 
