@@ -71,7 +71,8 @@ impl Design {
     }
 
     pub fn headline(&self) -> String {
-        let Self { device, verdict, instances, instances_tried, tried_up_to, .. } = self;
+        let Self { device, verdict, instances, tried_up_to, .. } = self;
+        let at_most = self.trials.iter().filter(|trial| trial.crps == *tried_up_to).count();
         let lowest = self.trials.first().map(|trial| trial.crps);
         let outcome = match (self.crps_to_break, self.first_break_crps) {
             (Some(crps), _) => {
@@ -82,7 +83,7 @@ impl Design {
                 format!("one instance falls at {crps} CRPs, though another holds at {tried_up_to}")
             }
             (None, None) => format!(
-                "no clone from {tried_up_to} CRPs, on {instances_tried} of {instances} instances"
+                "no clone from {tried_up_to} CRPs, tried on {at_most} of {instances} instances"
             ),
         };
         format!("{device}: {verdict}: {outcome}")
