@@ -36,6 +36,8 @@ pub struct Plan<'a> {
 
 enum Stage {
     Lower,
+    /// The second branch is only a guess so far, so both learn, under one upper chain.
+    Branches,
     /// The two branches are fixed; `tried` upper layers have been started.
     Upper {
         branches: Form,
@@ -208,21 +210,31 @@ impl<'a> Search<'a> {
             Stage::Lower if !self.plan.uppers.is_empty() && HALF_LEARNT.contains(&accuracy) => {
                 self.position = find_position(&learnt.groups[0], self.labelled_features());
                 let Some(position) = self.position else { return Ok(()) };
-                let groups =
+                let mut groups =
                     vec![learnt.groups[0].clone(), negate_before(&learnt.groups[0], position)];
+                groups.push(random_chains(1, self.plan.data.challenge_bits(), &mut self.rng));
+                let start = Form { groups, gains: vec![2.0, 2.0, STARTING_GAIN], scale: 3.0 };
+                self.refine(Stage::Branches, start)
+            }
+            Stage::Branches if accuracy < HALF_LEARNT.end => {
+                let groups = learnt.groups[..2].into();
                 let branches = Form { groups, gains: vec![BRANCH_GAIN; 2], scale: 3.0 };
                 self.choices = self.choices_between(&branches)?;
                 self.try_upper(branches, 0)
             }
             Stage::Upper { .. } if accuracy > to_beat + (1.0 - to_beat) / 4.0 => {
-                let usual = self.plan.recipe(self.plan.chains);
-                let recipe =
-                    Recipe { rate: usual.rate / 4.0, patience: usual.patience / 4.0, ..usual };
-                self.begin(Stage::Joint, Product::new(learnt, 0), recipe)
+                self.refine(Stage::Joint, learnt)
             }
             Stage::Upper { branches, tried } => self.try_upper(branches, tried),
             _ => Ok(()),
         }
+    }
+
+    /// Trains every group, gently enough to keep what they know.
+    fn refine(&mut self, stage: Stage, start: Form) -> Result<()> {
+        let usual = self.plan.recipe(self.plan.chains);
+        let recipe = Recipe { rate: usual.rate / 3.0, patience: usual.patience / 4.0, ..usual };
+        self.begin(stage, Product::new(start, 0), recipe)
     }
 
     fn try_upper(&mut self, branches: Form, tried: usize) -> Result<()> {

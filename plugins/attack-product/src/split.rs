@@ -6,8 +6,8 @@
 use crate::network::Chain;
 use puflab_sdk::challenges::bit;
 
-/// The gain in explained variance that marks an interposed bit; a perfect split doubles it.
-const CLEAR_GAIN: f64 = 1.25;
+/// Standard errors by which a second branch must help, to mark an interposed bit.
+const CLEAR: f64 = 8.0;
 
 pub fn negate_before(chains: &[Chain], position: usize) -> Vec<Chain> {
     let weight =
@@ -16,14 +16,14 @@ pub fn negate_before(chains: &[Chain], position: usize) -> Vec<Chain> {
 }
 
 /// Finds where negating the weights gives a second branch that explains the first one's errors:
-/// the response is then certain wherever the two agree. Takes packed features and response bits.
+/// the first is then right more often where the two agree. Takes packed features and response bits.
 pub fn find_position(
     chains: &[Chain],
     samples: impl Iterator<Item = (Vec<u64>, bool)>,
 ) -> Option<usize> {
     let bits = chains[0].len() - 1;
     // For each position, how often the branches agree, and by how much they are then right.
-    let (mut agreements, mut lead) = (vec![0.0; bits], vec![0.0; bits]);
+    let (mut agreements, mut lead) = (vec![0.0_f64; bits], vec![0.0_f64; bits]);
     let (mut prefix, mut flipped) = (vec![0.0; bits + 1], vec![false; bits]);
     for (features, response) in samples {
         flipped.fill(false);
@@ -44,8 +44,13 @@ pub fn find_position(
             lead[position] += right;
         }
     }
-    let explained =
-        |position: usize| lead[position] * lead[position] / f64::max(agreements[position], 1.0);
-    let best = (1..bits).max_by(|&a, &b| explained(a).total_cmp(&explained(b)))?;
-    (explained(best) > CLEAR_GAIN * explained(0)).then_some(best)
+    // At position 0 the branches are one, so those sums cover every sample.
+    let (count, mean) = (agreements[0], lead[0] / agreements[0]);
+    let surprise = |position: usize| {
+        let variance =
+            (1.0 - mean * mean) * agreements[position] * (1.0 - agreements[position] / count);
+        (lead[position] - mean * agreements[position]) / variance.max(1.0).sqrt()
+    };
+    let best = (1..bits).max_by(|&a, &b| surprise(a).total_cmp(&surprise(b)))?;
+    (surprise(best) > CLEAR).then_some(best)
 }
