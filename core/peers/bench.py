@@ -52,13 +52,14 @@ def against(ours: float, theirs: float) -> str:
 
 
 def simulate(_folder: Path) -> None:
-    title = "Simulation through the C API, M CRPs/s; one core but for the last column"
-    header(title, "design", "pypuf", "bytes", "packed", f"packed, {len(CORES)} cores")
+    title = "Simulating 1M challenges, M CRPs/s; one core but for the last column"
+    header(title, "design", "pypuf", "pypuf, 10k at a time", "bytes", "packed", f"packed, {len(CORES)} cores")
     for name, peer in DESIGNS.items():
         n = peer.challenge_length
         os.sched_setaffinity(0, {min(CORES)})
         signs = pypuf.io.random_inputs(n, 1_000_000, seed=1)
-        theirs = max(rate(size, partial(peer.eval, signs[:size]), 3) for size in (10**4, 10**5))
+        theirs = rate(len(signs), partial(peer.eval, signs), 3)
+        in_cache = rate(10_000, partial(peer.eval, signs[:10_000]), 20)
         bits = bits_of(signs)
         words, out = np.packbits(bits, axis=1, bitorder="little"), np.zeros(len(bits), np.uint8)
         speeds = []
@@ -66,15 +67,16 @@ def simulate(_folder: Path) -> None:
             os.sched_setaffinity(0, {min(CORES)} if threads else CORES)
             arguments = (f"evaluate{verb}", data, len(out), n, out, len(out), 0)
             speeds.append(rate(len(out), partial(Device(name, threads).call, *arguments), 20))
-        row(name, f"{theirs / 1e6:.2f}", *(against(speed, theirs) for speed in speeds))
+        peers = (f"{speed / 1e6:.2f}" for speed in (theirs, in_cache))
+        row(name, *peers, *(against(speed, theirs) for speed in speeds))
 
 
 def capture(folder: Path) -> None:
     header("Capture with its challenges on one core, M CRPs/s", "design", "pypuf", "to .crp")
     os.sched_setaffinity(0, {min(CORES)})
     for name, peer in DESIGNS.items():
-        draw = partial(pypuf.io.ChallengeResponseSet.from_simulation, peer, 100_000, 1)
-        theirs, ours = rate(100_000, draw, 3), 0.0
+        draw = partial(pypuf.io.ChallengeResponseSet.from_simulation, peer, 1_000_000, 1)
+        theirs, ours = rate(1_000_000, draw, 2), 0.0
         for _ in range(3):
             command = partial(puflab, "capture", name, "--crps", "20M", "-o", folder / "a.crp")
             ours = max(ours, rate(20_000_000, command, 1))

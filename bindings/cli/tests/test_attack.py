@@ -44,6 +44,50 @@ def test_the_stage_order_of_an_xor_puf_is_found(features, order, tmp_path):
     assert (report["winner"].split("features=")[1] in ends) == (features in ends)
 
 
+@pytest.mark.parametrize(
+    "device, crps, design",
+    [
+        ("arbiter", "1k", "a single arbiter chain"),
+        ("xor:k=4", "20k", "a 4-XOR arbiter PUF"),
+        ("xor:k=3,n=100", "30k", "a 3-XOR arbiter PUF"),
+        ("bistable:k=2", "5k", "a 2-XOR bistable ring PUF"),
+        ("ipuf:up=2,down=3", "100k", "a (2,3) interpose PUF"),
+    ],
+)
+def test_auto_clones_and_names_a_design_that_it_was_not_told(device, crps, design, tmp_path):
+    train, model = capture(tmp_path / "a.crp", device, crps), tmp_path / "m.onnx"
+    report = puflab("attack", train, "--time-limit", 120, "-o", model)
+    assert report["targets"][0]["verdict"] == "broken"
+    assert report["suggests"].startswith(design)
+    puflab("capture", device, "--crps", "20k", "--seed", 2, "-o", tmp_path / "fresh.crp")
+    assert puflab("predict", model, tmp_path / "fresh.crp")["targets"][0]["accuracy"] > 0.93
+
+
+@pytest.mark.parametrize("model", ["mope", "product", "lr"])
+def test_several_files_are_learnt_together(model, tmp_path):
+    chips = [capture(tmp_path / f"{seed}.crp", f"arbiter:seed={seed}", "5k") for seed in (1, 2)]
+    report = puflab("attack", *chips, "--model", model, "-o", tmp_path / "m.onnx")
+    assert [target["verdict"] for target in report["targets"]] == ["broken"] * 2
+    arrays = []
+    for seed in (1, 2):
+        puflab("capture", f"arbiter:seed={seed}", "--crps", 999, "--seed", 7, "-o", tmp_path / "f.npz")
+        arrays.append(dict(np.load(tmp_path / "f.npz")))
+    both = np.concatenate([array["information"] for array in arrays], axis=1)
+    scores = puflab("predict", tmp_path / "m.onnx", save(tmp_path / "both.npz", arrays[0]["challenges"], both))
+    assert all(target["accuracy"] > 0.93 for target in scores["targets"])
+
+
+def test_a_clone_at_the_noise_ceiling_is_a_break_only_if_repeats_show_it(tmp_path):
+    device = "arbiter:noise=1,noise_seed=1"
+    once = capture(tmp_path / "once.crp", device, "30k")
+    (target,) = puflab("attack", once, "--model", "lr", "--attempts", 1)["targets"]
+    assert (target["verdict"], target["noise_ceiling"]) == ("weakened", None)
+    (target,) = puflab("attack", capture(tmp_path / "r.crp", device, "30k", "--repeats", 5))["targets"]
+    assert target["verdict"] == "broken"
+    assert target["accuracy"] == pytest.approx(target["noise_ceiling"], abs=0.02)
+    assert target["accuracy"] < 0.8
+
+
 def test_a_biased_coin_is_biased_not_broken(tmp_path):
     rng = np.random.default_rng(1)
     coin = save(tmp_path / "coin.npz", signs(rng, (5000, 64)), signs(rng, 5000, ones=0.95))

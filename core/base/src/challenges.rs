@@ -230,6 +230,14 @@ impl Challenges {
 fn pack<S: Simd>(simd: S, bits: usize, bytes: &[u8], words: &mut [u64]) -> bool {
     let zero = i8x64::splat(simd, 0);
     let mut seen = zero;
+    if bits.is_multiple_of(64) {
+        for (word, values) in words.iter_mut().zip(bytes.as_chunks::<64>().0) {
+            let values: i8x64<S> = fearless_simd::u8x64::load_array_ref(simd, values).bitcast();
+            seen |= values;
+            *word = !values.simd_eq(zero).to_bitmask();
+        }
+        return (seen & !1).simd_eq(zero).all_true();
+    }
     let (stride, mut start) = (bits.div_ceil(64), 0);
     for row in words.chunks_exact_mut(stride) {
         for (index, word) in row.iter_mut().enumerate() {

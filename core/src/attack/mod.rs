@@ -50,6 +50,7 @@ pub struct Report {
     pub ending: Ending,
     pub seconds: f64,
     pub samples: u64,
+    /// While training, which leaves out the split before and the score after.
     pub samples_per_second: f64,
     pub seed: u64,
     /// Every variant that was started.
@@ -104,7 +105,10 @@ pub fn attack(
             started,
             time_limit: Duration::from_secs_f64(time_limit),
         };
-        let mut outcome = race::run(entrants(name, given, &split, lab)?, &split, &rules, progress)?;
+        let entrants = entrants(name, given, &split, lab)?;
+        let race_started = Instant::now();
+        let mut outcome = race::run(entrants, &split, &rules, progress)?;
+        let race_seconds = race_started.elapsed().as_secs_f64();
         let scores = split.scores(split.test(), &outcome.run.predict(split.test().challenges)?);
         let target = |(index, score): (usize, Score)| Target {
             noise_ceiling: split.ceilings[index],
@@ -128,7 +132,7 @@ pub fn attack(
             ending: outcome.ending,
             seconds,
             samples,
-            samples_per_second: samples as f64 / seconds,
+            samples_per_second: samples as f64 / race_seconds,
             seed,
             trials: outcome.trials,
             learning_curve: outcome.curve,

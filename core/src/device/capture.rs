@@ -4,7 +4,7 @@ mod resume;
 
 use super::Device;
 use crate::crp::{CrpSet, Responses, Shape, file};
-use crate::random::{SeededRng, fresh_seed, seeded};
+use crate::random::{BulkRng, bulk, fresh_seed};
 use crate::{ChallengeSlice, Challenges, Count, OptionSpec, Options, Progress, Result, Threads};
 use crate::{bail, ensure};
 use serde::Serialize;
@@ -38,13 +38,13 @@ pub struct Report {
 }
 
 enum Source<'a> {
-    Random(Box<SeededRng>),
+    Random(Box<BulkRng>),
     Given(ChallengeSlice<'a>),
 }
 
 impl Source<'_> {
     fn random(seed: u64) -> Self {
-        Self::Random(Box::new(seeded("challenges", seed, 0)))
+        Self::Random(Box::new(bulk("challenges", seed, 0)))
     }
 
     /// Each call's `rows` follow on from the last's.

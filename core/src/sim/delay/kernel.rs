@@ -1,12 +1,12 @@
 //! Runs a circuit with one challenge in each vector lane.
 
 use super::circuit::{Circuit, RESPONSE, Step, Table, Term};
-use crate::random::SeededRng;
+use super::noise::standard_normal;
+use crate::random::BulkRng;
 use crate::{ChallengeSlice, Challenges};
 use fearless_simd::{Level, dispatch, i32x16, prelude::*, u32x16, u64x8};
 use puflab_base::features::suffix_parity;
 use rand::RngExt;
-use rand_distr::StandardNormal;
 
 const LANES: usize = 16;
 /// Vectors in flight, to share each table load and hide latency.
@@ -64,7 +64,7 @@ pub fn run<T: Output>(
     level: Level,
     circuit: &Circuit,
     challenges: ChallengeSlice,
-    noise: Option<&mut SeededRng>,
+    noise: Option<&mut BulkRng>,
     lanes: &mut Vec<Lanes>,
     out: &mut [T],
 ) {
@@ -77,7 +77,7 @@ fn run_tiles<S: Simd, T: Output>(
     simd: S,
     circuit: &Circuit,
     challenges: ChallengeSlice,
-    mut noise: Option<&mut SeededRng>,
+    mut noise: Option<&mut BulkRng>,
     lanes: &mut [Lanes],
     out: &mut [T],
 ) {
@@ -100,13 +100,13 @@ fn run_tile<S: Simd, T: Output, const G: usize>(
     circuit: &Circuit,
     words: &[u64],
     stride: usize,
-    mut noise: Option<&mut SeededRng>,
+    mut noise: Option<&mut BulkRng>,
     lanes: &mut [Lanes],
     out: &mut [T],
 ) {
     let (challenge, rest) = lanes.as_chunks_mut::<G>().0.split_at_mut(2 * stride);
     let (features, registers) = rest.split_at_mut(2 * stride);
-    transpose(simd, words, stride, challenge);
+    transpose(simd, words, challenge, features);
     registers[..2].fill([Lanes::default(); G]);
     let (zero, width) = (i32x16::splat(simd, 0), T::width(circuit));
     let mut delays = [zero; G];
@@ -132,10 +132,11 @@ fn run_tile<S: Simd, T: Output, const G: usize>(
             }
             Step::Noise { deviation } => {
                 if let Some(rng) = noise.as_deref_mut() {
-                    let mut drawn = [[0; LANES]; G];
-                    draw_noise(rng, deviation, &mut drawn.as_flattened_mut()[..out.len() / width]);
+                    let mut random = [[0; LANES]; G];
+                    rng.fill(random.as_flattened_mut());
                     for group in 0..G {
-                        delays[group] += i32x16::load_array(simd, drawn[group]);
+                        let normal = standard_normal(simd, u32x16::load_array(simd, random[group]));
+                        delays[group] += (normal * deviation).to_int::<i32x16<S>>();
                     }
                 }
             }
@@ -180,27 +181,43 @@ fn store<S: Simd>(value: i32x16<S>, lanes: &mut Lanes) {
     lanes.0 = value.bitcast::<u32x16<S>>().to_array();
 }
 
-fn draw_noise(rng: &mut SeededRng, deviation: f32, out: &mut [i32]) {
-    for value in out {
-        *value = (rng.sample::<f32, _>(StandardNormal) * deviation) as i32;
-    }
-}
-
+/// From rows of words to planes. `spare` is as large as `planes`, and is overwritten.
 #[inline(always)]
 fn transpose<S: Simd, const G: usize>(
     simd: S,
     words: &[u64],
-    stride: usize,
     planes: &mut [[Lanes; G]],
+    spare: &mut [[Lanes; G]],
 ) {
-    if stride == 1 && words.len() == G * LANES && cfg!(target_endian = "little") {
-        for group in 0..G {
-            let first: u32x16<S> = u64x8::from_slice(simd, &words[group * LANES..][..8]).bitcast();
-            let second: u32x16<S> =
-                u64x8::from_slice(simd, &words[group * LANES + 8..][..8]).bitcast();
-            let (low, high) = first.deinterleave(second);
-            planes[0][group].0 = low.to_array();
-            planes[1][group].0 = high.to_array();
+    let stride = planes.len() / 2;
+    if stride.is_power_of_two()
+        && words.len() == G * LANES * stride
+        && cfg!(target_endian = "little")
+    {
+        // Each round of deinterleaving sorts the half-words by one more bit of their index.
+        let rounds = stride.ilog2();
+        let (mut from, mut to) =
+            if rounds.is_multiple_of(2) { (planes, spare) } else { (spare, planes) };
+        for pair in 0..stride {
+            for group in 0..G {
+                let words = &words[(group * stride + pair) * LANES..][..LANES];
+                let first: u32x16<S> = u64x8::from_slice(simd, &words[..8]).bitcast();
+                let (even, odd) =
+                    first.deinterleave(u64x8::from_slice(simd, &words[8..]).bitcast::<u32x16<S>>());
+                (from[pair][group].0, from[stride + pair][group].0) =
+                    (even.to_array(), odd.to_array());
+            }
+        }
+        for _ in 0..rounds {
+            for pair in 0..stride {
+                for group in 0..G {
+                    let (even, odd) = load(simd, &from[2 * pair][group])
+                        .deinterleave(load(simd, &from[2 * pair + 1][group]));
+                    store(even, &mut to[pair][group]);
+                    store(odd, &mut to[stride + pair][group]);
+                }
+            }
+            std::mem::swap(&mut from, &mut to);
         }
         return;
     }

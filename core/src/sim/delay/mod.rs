@@ -4,13 +4,14 @@
 mod circuit;
 mod design;
 mod kernel;
+mod noise;
 mod permutations;
 #[cfg(test)]
 mod tests;
 
 pub use design::{Chain, Design, Loop, MAX_CHAINS, MAX_STAGES, Wiring};
 
-use crate::random::{SeededRng, seeded};
+use crate::random::{SeededRng, bulk, seeded};
 use crate::{ChallengeSlice, Challenges, Result, Threads, ensure, error};
 use circuit::Circuit;
 use fearless_simd::Level;
@@ -139,7 +140,7 @@ impl DelayPuf {
                     packed.as_slice()
                 }
             };
-            let mut noise = noisy.then(|| seeded("noise", seed, first_stream + index as u64));
+            let mut noise = noisy.then(|| bulk("noise", seed, first_stream + index as u64));
             kernel::run(level, circuit, challenges, noise.as_mut(), &mut scratch.lanes, out);
             Ok(())
         };

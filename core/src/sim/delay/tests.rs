@@ -47,7 +47,7 @@ fn race(puf: &DelayPuf, challenge: &[u64]) -> (Vec<f64>, bool) {
 
 #[test]
 fn every_design_and_vector_path_matches_a_stage_by_stage_race() {
-    for n in [4, 31, 32, 64, 65, 130, 1024] {
+    for n in [4, 31, 32, 64, 65, 130, 256, 1024] {
         let loops = (0..3).map(|chain| Loop::seeded(n, chain + 1, 5, chain).unwrap()).collect();
         let edge_loops = [(1, 1), (1, n + 1), (n + 2, n + 2)];
         let edge_loops = edge_loops.map(|(arbiter, feed)| Loop { arbiter, feed }).to_vec();
