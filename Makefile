@@ -52,7 +52,7 @@ budgets: all
 
 budget-check: all
 	cargo run --release --locked --example budgets overhear attempts=1,time_limit=120 \
-		nmq:q=2,fold=13,inverted=false mope:features=plain
+		nmq:q=2,fold=13,inverted=false mope:features=plain product:k=13,features=plain auto
 
 # Pass options in ARGS; `ARGS=--help` lists them.
 reproduce: all

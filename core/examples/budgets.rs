@@ -45,10 +45,16 @@ const EXTRAPOLATED: &[(usize, usize, &[usize])] = &[
 ];
 /// Small folds owe much to lucky starts, so the law is scaled by the folds from here up.
 const LARGE_FOLD: usize = 7;
+const SHORT_FOLD: usize = 4;
 
-/// Every attack that is tried, told all but the weights.
-fn attacks(profile: Profile) -> Vec<String> {
-    vec![format!("nmq:{profile},inverted=false")]
+/// Every attack that is tried, told all but the weights, with its attempts. The general ones
+/// are costly and cannot use that a fold's parts share their weights, so only short folds get them.
+fn attacks(profile: Profile) -> Vec<(String, u32)> {
+    let general =
+        [format!("product:k={},features=plain", profile.fold), "mope:features=plain".into()];
+    let general =
+        general.into_iter().filter(|_| profile.fold <= SHORT_FOLD).map(|model| (model, 1));
+    [(format!("nmq:{profile},inverted=false"), 8)].into_iter().chain(general).collect()
 }
 
 struct Victim {
@@ -86,8 +92,9 @@ impl Victim {
     }
 
     fn falls(&self, crps: f64, lab: &Lab) -> Result<bool> {
-        for model in attacks(self.enrolled.verifier.lock_settings().profile()) {
-            if self.passes(&model, crps as usize, "time_limit=1e6", TABLE_TRIES, lab)? > 0 {
+        for (model, attempts) in attacks(self.enrolled.verifier.lock_settings().profile()) {
+            let limits = format!("attempts={attempts},time_limit=1e6");
+            if self.passes(&model, crps as usize, &limits, TABLE_TRIES, lab)? > 0 {
                 return Ok(true);
             }
         }
@@ -144,8 +151,9 @@ fn table(path: &str, lab: &Lab) -> Result<()> {
         let crps = ratios.fold(1.0, f64::min) * profile.spectral_threshold(elements);
         rows.push(row(elements, profile, crps as u64, Basis::Extrapolated));
     }
-    let names = attacks(Profile::DEFAULT);
-    let names: Vec<_> = names.iter().map(|model| puflab::options::split_name(model).0).collect();
+    let names = attacks(Profile { q: 2, fold: 1 });
+    let names: Vec<_> =
+        names.iter().map(|(model, _)| puflab::options::split_name(model).0).collect();
     let rows = rows.join(",\n");
     let text = format!("{{\"format\":1,\"attacks\":{names:?},\"rows\":[\n{rows}\n]}}\n");
     puflab::crp::file::AtomicFile::create(path.as_ref())?.commit_bytes(text.as_bytes())

@@ -7,6 +7,8 @@ import subprocess
 import time
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from harness import BUILD, puflab, run
 
@@ -75,6 +77,21 @@ def test_several_files_are_learnt_together(model, tmp_path):
     both = np.concatenate([array["information"] for array in arrays], axis=1)
     scores = puflab("predict", tmp_path / "m.onnx", save(tmp_path / "both.npz", arrays[0]["challenges"], both))
     assert all(target["accuracy"] > 0.93 for target in scores["targets"])
+
+
+def test_auto_gives_each_file_the_attack_that_suits_it(tmp_path):
+    designs = {"xor:k=4": "30k", "loop:q=4,fold=1,snr=3000,noise_seed=1": "3k", "bistable": "2k"}
+    files = [capture(tmp_path / f"{i}.crp", *design) for i, design in enumerate(designs.items())]
+    report = puflab("attack", *files, "-o", tmp_path / "m.onnx")
+    assert [target["verdict"] for target in report["targets"]] == ["broken"] * 3
+    assert [target["model"] for target in report["targets"]][:2] == ["product", "nmq"]
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    for column, design in enumerate(designs):
+        puflab("capture", design, "--crps", 999, "--seed", 2, "-o", tmp_path / "f.npz")
+        fresh = np.load(tmp_path / "f.npz")
+        (chances,) = session.run(None, {"challenge": (fresh["challenges"] < 0).astype(np.float32)})
+        assert np.mean((chances[:, column] > 0.5) == (fresh["information"].ravel() < 0)) > 0.9
 
 
 def test_a_clone_at_the_noise_ceiling_is_a_break_only_if_repeats_show_it(tmp_path):

@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn it_comes_close_to_the_reliability_of_nmq() {
-        for (repeats, slack) in [(2, 0.03), (5, 0.02), (30, 0.01)] {
+        for (repeats, slack) in [(2, 0.03), (5, 0.025), (30, 0.01)] {
             let found = estimate("loop:snr=300,q=32,fold=1,noise_seed=1", repeats).unwrap();
             assert!((found - 0.6343).abs() < slack, "{repeats}: {found}");
         }

@@ -1,6 +1,7 @@
 //! Clones a PUF from its CRPs, and says how well that went. The attacks themselves are plugins.
 
 mod ceiling;
+mod merge;
 mod race;
 mod score;
 mod split;
@@ -37,11 +38,12 @@ pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("ceiling", "", "what a perfect model would score; found from repeats if unset"),
 ];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     /// One for each response column, in the order of the files.
     pub targets: Vec<Target>,
-    /// The attack that won, with its options, as `--model` takes it.
+    /// The attack that won, with its options, as `--model` takes it. Where targets were raced
+    /// apart and differ, this and `suggests` list them with semicolons.
     pub winner: String,
     /// What the winning model suggests the PUF is, if it is a clone and can say.
     pub suggests: Option<String>,
@@ -55,7 +57,7 @@ pub struct Report {
     pub seed: u64,
     /// Every variant that was started.
     pub trials: Vec<Trial>,
-    /// The winning run's progress on the validation set.
+    /// The winning run's progress on the validation set; of the last target, if they were raced apart.
     pub learning_curve: Vec<CurvePoint>,
 }
 
@@ -92,53 +94,82 @@ pub fn attack(
     lab.threads.install(|| {
         let mut split = Split::new(sets, test_crps, seed)?;
         split.ceilings.iter_mut().for_each(|found| *found = ceiling.or(*found));
-        let time_limit = time_limit.unwrap_or_else(|| default_time_limit(split.challenges()));
         let (attempts, least_work) = match attempts {
             Some(attempts) => (attempts, 0.0),
             None if name == DEFAULT_MODEL => (u64::MAX, 0.0),
             None => (NAMED_MODEL_ATTEMPTS, NAMED_MODEL_WORK),
         };
-        let rules = race::Rules {
-            seed,
-            attempts,
-            least_work,
-            started,
-            time_limit: Duration::from_secs_f64(time_limit),
+        // The targets may be of different designs, so `auto` gives each a race of its own, as
+        // does any attack that learns only one at a time.
+        let together = match split.targets == 1 || name != DEFAULT_MODEL {
+            true => entrants(name, given, &split, lab)?,
+            false => Vec::new(),
         };
-        let entrants = entrants(name, given, &split, lab)?;
-        let race_started = Instant::now();
-        let mut outcome = race::run(entrants, &split, &rules, progress)?;
-        let race_seconds = race_started.elapsed().as_secs_f64();
+        let races = if together.is_empty() { split.targets } else { 1 };
+        let time_limit =
+            time_limit.unwrap_or_else(|| races as f64 * default_time_limit(split.challenges()));
+        let mut report = Report { time_limit, seed, ..Report::default() };
+        let (mut together, mut models, mut racing) =
+            (Some(together).filter(|e| !e.is_empty()), Vec::new(), 0.0);
+        for index in 0..races {
+            let alone = (races > 1).then(|| split.only(index)).transpose()?;
+            let part = alone.as_ref().unwrap_or(&split);
+            let entrants = together.take().map_or_else(|| entrants(name, given, part, lab), Ok)?;
+            ensure!(!entrants.is_empty(), Input, "{name} has no variant that suits these CRPs");
+            let (now, limit) = (Instant::now(), Duration::from_secs_f64(time_limit));
+            let deadline = now + limit.saturating_sub(now - started) / (races - index) as u32;
+            let rules =
+                race::Rules { seed, attempts, least_work, started, time_limit: limit, deadline };
+            let outcome = race::run(entrants, part, &rules, progress)?;
+            racing += now.elapsed().as_secs_f64();
+            models.push(report.add(outcome, part, split.targets)?);
+        }
+        report.seconds = started.elapsed().as_secs_f64();
+        report.samples_per_second = report.samples as f64 / racing;
+        Ok((Model::from_onnx(merge::side_by_side(models)?, lab), report))
+    })?
+}
+
+impl Report {
+    /// Scores one race's winner on the test set, and returns it as ONNX.
+    fn add(
+        &mut self,
+        mut outcome: race::Outcome,
+        split: &Split,
+        all_targets: usize,
+    ) -> Result<Vec<u8>> {
         let scores = split.scores(split.test(), &outcome.run.predict(split.test().challenges)?);
         let target = |(index, score): (usize, Score)| Target {
             noise_ceiling: split.ceilings[index],
-            verdict: score.verdict(split.targets, split.ceilings[index]),
+            verdict: score.verdict(all_targets, split.ceilings[index]),
             model: outcome.attack,
             train_crps: split.learning_crps(index),
             test_crps: score.challenges,
             score,
         };
         let targets: Vec<_> = scores.into_iter().enumerate().map(target).collect();
-        let cloned = targets.iter().all(|target| target.verdict == Verdict::Broken);
-        let model = Model::from_onnx(outcome.run.export_onnx()?, lab);
-        let seconds = started.elapsed().as_secs_f64();
-        let samples = outcome.trials.iter().map(|trial| trial.samples).sum();
-        let report = Report {
-            targets,
-            winner: outcome.winner,
-            suggests: outcome.run.describe()?.filter(|_| cloned),
-            attacks_tried: outcome.attacks_tried,
-            time_limit,
-            ending: outcome.ending,
-            seconds,
-            samples,
-            samples_per_second: samples as f64 / race_seconds,
-            seed,
-            trials: outcome.trials,
-            learning_curve: outcome.curve,
-        };
-        Ok((model, report))
-    })?
+        if targets.iter().all(|target| target.verdict == Verdict::Broken)
+            && let Some(design) = outcome.run.describe()?
+        {
+            list(self.suggests.get_or_insert_default(), &design);
+        }
+        list(&mut self.winner, &outcome.winner);
+        self.targets.extend(targets);
+        self.attacks_tried.extend(outcome.attacks_tried);
+        self.attacks_tried.sort_unstable();
+        self.attacks_tried.dedup();
+        self.ending = self.ending.max(outcome.ending);
+        self.samples += outcome.trials.iter().map(|trial| trial.samples).sum::<u64>();
+        self.trials.extend(outcome.trials);
+        self.learning_curve = outcome.curve;
+        outcome.run.export_onnx()
+    }
+}
+
+fn list(items: &mut String, item: &str) {
+    if !items.split("; ").any(|listed| listed == item) {
+        *items += &format!("{}{item}", if items.is_empty() { "" } else { "; " });
+    }
 }
 
 /// In seconds. More CRPs put harder designs within reach, and those take longer.
@@ -165,6 +196,5 @@ fn entrants<'a>(name: &str, given: &str, split: &Split, lab: &'a Lab) -> Result<
         let variants = attack.variants(&split.training_data(), given, automatic)?;
         entrants.extend(variants.into_iter().map(|variant| Entrant::new(attack, given, variant)));
     }
-    ensure!(!entrants.is_empty(), Input, "{name} has no variant that suits these CRPs");
     Ok(entrants)
 }

@@ -3,7 +3,7 @@
 //! Every decision rests on counted work and validation scores, never on the clock or the thread
 //! count, so a seed repeats a race that ends before its time limit.
 
-use super::score::{BROKEN_AT, CEILING_REACHED, Score};
+use super::score::{BROKEN_AT, CEILING_REACHED, Score, Verdict};
 use super::split::Split;
 use crate::plugin::{Attack, Run, Variant};
 use crate::{Progress, Result, error, random};
@@ -19,10 +19,13 @@ const ROUND: f64 = 12e9;
 const SLICE: f64 = 1e9;
 /// A run that has left the baseline gets up to this many times the top priority.
 const MOVING_BOOST: f64 = 24.0;
+const NEAR_MISS_BOOST: f64 = 8.0;
+/// Attempts before failure counts against a variant.
+const FAIR_CHANCES: f64 = 8.0;
 /// One run this good ends the race. Between this and [`BROKEN_AT`] it takes two.
 const CONVINCING: f64 = 0.94;
 /// The same, as a share of the way to a known noise ceiling.
-const CONVINCING_SHARE: f64 = 0.92;
+const CONVINCING_SHARE: f64 = 0.88;
 
 pub struct Rules {
     pub seed: u64,
@@ -30,12 +33,15 @@ pub struct Rules {
     pub attempts: u64,
     pub least_work: f64,
     pub started: Instant,
+    /// Of the whole attack, which may hold several races.
     pub time_limit: Duration,
+    pub deadline: Instant,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ending {
+    #[default]
     Cloned,
     OutOfAttempts,
     TimeLimit,
@@ -147,7 +153,7 @@ pub fn run<'a>(
         let time_used = rules.started.elapsed().div_duration_f64(rules.time_limit);
         progress.set_message(race.standing());
         progress.advance(time_used)?;
-        if time_used >= 1.0 {
+        if Instant::now() >= rules.deadline {
             race.retire(|_, _| true)?;
             break Ending::TimeLimit;
         }
@@ -156,8 +162,7 @@ pub fn run<'a>(
         race.best.ok_or_else(|| error!(Internal, "no run was made"))?;
     let entrant = &race.lanes[lane].entrant;
     let started = || race.lanes.iter().filter(|lane| lane.trial.attempts > 0);
-    let mut attacks_tried: Vec<_> = started().map(|lane| lane.entrant.attack.about.name).collect();
-    attacks_tried.dedup();
+    let attacks_tried = started().map(|lane| lane.entrant.attack.about.name).collect();
     Ok(Outcome {
         run: attempt.run,
         attack: entrant.attack.about.name,
@@ -212,14 +217,22 @@ impl<'a> Race<'a> {
     }
 
     fn weight(&self, lane: &Lane) -> f64 {
-        match &lane.current {
-            Some(Attempt { last, .. }) if last.state == IMPROVING => {
+        let Lane { entrant, trial, current, .. } = lane;
+        // Only new ground earns a boost, or a variant that fits halfway would earn it for ever.
+        let is_news = |last: &Step| {
+            trial.attempts <= 2 || last.validation_accuracy > trial.validation_accuracy
+        };
+        match current {
+            Some(Attempt { last, .. }) if last.state == IMPROVING && is_news(last) => {
                 let pace = 0.1 + self.gain(last.validation_accuracy);
-                lane.entrant.priority + MOVING_BOOST * self.top_priority * pace
+                entrant.priority + MOVING_BOOST * self.top_priority * pace
             }
-            // Each failed attempt makes a variant less likely to be the right one.
+            // Many failures make a variant less likely to be the right one; a near miss, more.
             _ if lane.is_live() => {
-                lane.entrant.priority / (lane.trial.attempts.max(1) as f64).sqrt()
+                let doubt = (trial.attempts as f64 / FAIR_CHANCES).max(1.0).sqrt();
+                entrant.priority
+                    * (1.0 + NEAR_MISS_BOOST * self.gain(trial.validation_accuracy).powi(2))
+                    / doubt
             }
             _ => 0.0,
         }
@@ -275,6 +288,10 @@ impl<'a> Race<'a> {
             let loss = attempt.last.validation_loss;
             if std::mem::replace(&mut lane.last_loss, loss) == loss {
                 lane.close();
+            }
+            // The extra restarts are for getting off the baseline at all.
+            if scores.iter().all(|score| score.verdict(1, None) != Verdict::NotBroken) {
+                self.lanes.iter_mut().for_each(|lane| lane.work_owed = 0.0);
             }
             let rank = |accuracy: f64, attempt: &Attempt| (accuracy, -attempt.last.validation_loss);
             if self

@@ -9,8 +9,9 @@ pub const BROKEN_AT: f64 = 0.9;
 const FALSE_ALARM: f64 = 1e-3;
 /// The same for calling it a break, which only matters where the ceiling is near the baseline.
 const FALSE_BREAK: f64 = 1e-6;
-/// The share of the way from the baseline to the noise ceiling that counts as reaching it.
-pub const CEILING_REACHED: f64 = 0.85;
+/// The share of the way from the baseline to the noise ceiling that counts as reaching it:
+/// the same that [`BROKEN_AT`] asks of a PUF with no noise.
+pub const CEILING_REACHED: f64 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -136,7 +137,7 @@ mod tests {
         assert_eq!(noisy.verdict(1, Some(0.80)), Verdict::Weakened);
         assert_eq!(noisy.verdict(1, None), Verdict::Weakened);
         // Pure noise has a ceiling of one half, which luck alone reaches.
-        assert_eq!(score([2590, 2410, 2410, 2590]).verdict(1, Some(0.5)), Verdict::Weakened);
+        assert_eq!(score([2640, 2360, 2360, 2640]).verdict(1, Some(0.5)), Verdict::Weakened);
     }
 
     #[test]

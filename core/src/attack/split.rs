@@ -24,7 +24,8 @@ pub struct Split {
     pub ceilings: Vec<Option<f64>>,
     /// For raw measurements, each target's training mean. A clone is scored on the side of it.
     thresholds: Vec<f32>,
-    repeats: usize,
+    /// For each target, the mean count of measurements behind a response.
+    repeats: Vec<usize>,
     real_valued: bool,
     test: usize,
     validation: usize,
@@ -41,7 +42,7 @@ impl Split {
             targets: rows.targets,
             ceilings: Vec::new(),
             thresholds: Vec::new(),
-            repeats: 1,
+            repeats: Vec::new(),
             real_valued: shape.real_valued,
             test: 0,
             validation: 0,
@@ -84,23 +85,25 @@ impl Split {
         self.challenges.reserve(rows.count);
         self.responses.reserve(rows.count * self.targets);
         let mut sums = vec![(0.0, 0_usize); self.targets];
-        let (mut measurements, mut cells) = (0, 0);
+        let mut totals = vec![(0, 0); self.targets];
         let mut repeats = vec![RepeatCounts::default(); self.targets];
         for same_hash in order.chunk_by_mut(|a, b| (a ^ b) & !ROW_MASK == 0) {
             same_hash.sort_by_key(challenge);
             for duplicates in same_hash.chunk_by(|a, b| challenge(a) == challenge(b)) {
                 duplicates.iter().for_each(|tag| rows.add((tag & ROW_MASK) as usize, &mut sums));
                 self.challenges.push(challenge(&duplicates[0]));
-                for ((sum, count), repeats) in sums.iter_mut().map(std::mem::take).zip(&mut repeats)
+                for (((sum, count), repeats), (measurements, cells)) in
+                    sums.iter_mut().map(std::mem::take).zip(&mut repeats).zip(&mut totals)
                 {
                     repeats.add(if self.real_valued { 0 } else { count }, sum as usize);
                     self.responses.push((sum / count as f64) as f32);
-                    measurements += count;
-                    cells += usize::from(count > 0);
+                    *measurements += count;
+                    *cells += usize::from(count > 0);
                 }
             }
         }
-        self.repeats = measurements / cells.max(1);
+        self.repeats =
+            totals.iter().map(|&(measurements, cells)| measurements / cells.max(1)).collect();
         self.ceilings = repeats.iter().map(RepeatCounts::ceiling).collect();
     }
 
@@ -118,7 +121,7 @@ impl Split {
     pub fn training_data(&self) -> TrainingData<'_> {
         TrainingData {
             targets: self.targets,
-            repeats: self.repeats,
+            repeats: self.repeats.iter().copied().min().unwrap_or(1),
             real_valued: self.real_valued,
             validation: self.samples(self.test..self.test + self.validation),
             train: self.samples(self.test + self.validation..self.challenges.len()),
@@ -136,6 +139,28 @@ impl Split {
             )
         };
         (0..self.targets).map(score).collect()
+    }
+
+    /// One target alone, with each of its challenges on the side where it already is.
+    pub fn only(&self, target: usize) -> Result<Self> {
+        let (mut challenges, mut responses) =
+            (Challenges::new(self.challenges.bits())?, Vec::new());
+        let rows = self.challenges.as_slice().iter().zip(self.column(&self.responses, target));
+        for (challenge, response) in rows.filter(|(_, response)| !response.is_nan()) {
+            challenges.push(challenge);
+            responses.push(response);
+        }
+        Ok(Self {
+            challenges,
+            responses,
+            targets: 1,
+            ceilings: vec![self.ceilings[target]],
+            thresholds: self.thresholds.get(target).into_iter().copied().collect(),
+            repeats: vec![self.repeats[target]],
+            real_valued: self.real_valued,
+            test: self.measured(self.test().responses, target),
+            validation: self.measured(self.training_data().validation.responses, target),
+        })
     }
 
     pub fn challenges(&self) -> usize {

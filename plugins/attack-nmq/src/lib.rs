@@ -120,7 +120,7 @@ impl Attack for Nmq {
 
     fn variants(data: &TrainingData, options: &Options, automatic: bool) -> Result<Vec<Variant>> {
         if data.targets != 1 || data.real_valued {
-            ensure!(automatic, Input, "nmq learns one column of response bits");
+            ensure!(automatic || !data.real_valued, Input, "it learns bits, not real numbers");
             return Ok(Vec::new());
         }
         let designs = shortlist(data, candidates(data, options)?)?;

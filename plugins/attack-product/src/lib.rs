@@ -1,19 +1,17 @@
 //! Attacks that fit the delay model itself: logistic regression, its XOR product form after
 //! Rührmair et al., and the splitting attack on interpose PUFs.
 
-mod each_target;
 mod linear;
 mod network;
 mod search;
 mod split;
 mod start;
 
-use each_target::EachTarget;
 use network::MOST_CHAINS;
 use puflab_engine::{Recipe, TRAINING_OPTIONS, Trainer, feature_variants};
 use puflab_sdk::attack::{Attack, Run, TrainingData, Variant};
 use puflab_sdk::{FeatureMap, OptionSpec, Options, Plugin, Result};
-use search::Plan;
+use search::{Plan, Search};
 
 puflab_sdk::export_plugin!(
     Plugin::new().attack::<Logistic>().attack::<XorProduct>().attack::<Splitting>()
@@ -70,7 +68,7 @@ fn weighed_by_evidence(data: &TrainingData, mut maps: Vec<Variant>) -> Result<Ve
     let challenges = data.train.challenges.range(0..data.train.challenges.len().min(MOST_CRPS));
     let evidence = |map: &Variant| {
         let map = Options::parse(&map.options, &[puflab_engine::FEATURES])?.get("features")?;
-        let labels = search::labels(data.train, data.targets, 0);
+        let labels = search::labels(data.train);
         Ok(start::Correlations::measure(challenges, map, labels)?.evidence())
     };
     let evidence: Vec<f32> = maps.iter().map(evidence).collect::<Result<_>>()?;
@@ -90,6 +88,10 @@ fn sized_variants(
 ) -> Result<Vec<Variant>> {
     let (crps, bits) = (data.train.challenges.len() as f64, data.challenge_bits());
     let mut variants = Vec::new();
+    // Products share nothing, so the host races each target apart.
+    if data.targets > 1 {
+        return Ok(variants);
+    }
     for map in weighed_by_evidence(data, feature_variants(data, options)?)? {
         let mut add = |priority: f64, size: String| {
             let parts = [&size, extra, &map.options].into_iter().filter(|part| !part.is_empty());
@@ -102,7 +104,7 @@ fn sized_variants(
         }
         for chains in (1..=MOST_CHAINS).take_while(|&k| k == 1 || crps_needed(k, bits) < crps) {
             // With CRPs to spare a size is learnt at once or not at all, so it needs little.
-            let need = (100.0 * crps_needed(chains, bits) / crps).clamp(0.25, 1.0);
+            let need = (30.0 * crps_needed(chains, bits) / crps).clamp(0.2, 1.5);
             add(need, format!("{key}={chains}"));
         }
     }
@@ -118,7 +120,7 @@ fn search<'a>(
 ) -> Result<Box<dyn Run + 'a>> {
     let features = options.optional("features")?.unwrap_or(FeatureMap::Parity);
     puflab_engine::check_data(&data, features)?;
-    Ok(Box::new(EachTarget::new(
+    Ok(Box::new(Search::new(
         Plan { data, options: options.clone(), features, chains, uppers },
         seed,
     )?))

@@ -1,13 +1,13 @@
-//! One target's way from a start to a clone: the lower product and, if it proves to be half of an
+//! The way from a start to a clone: the lower product and, if it proves to be half of an
 //! interpose PUF, the upper product and then both together.
 
 use crate::network::{Chain, Form, Product};
 use crate::split::{find_position, negate_before};
 use crate::start::{Correlations, MOST_BITS, random_chains};
-use puflab_engine::{Goal, Network, Recipe, Trainer};
+use puflab_engine::{Network, Recipe, Trainer};
 use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Samples, Step, TrainingData};
-use puflab_sdk::random::SeededRng;
-use puflab_sdk::{FeatureMap, LentThreads, Options, Result};
+use puflab_sdk::random::{SeededRng, seeded};
+use puflab_sdk::{ChallengeSlice, FeatureMap, LentThreads, Options, Result};
 use rand::{Rng, RngExt};
 
 /// Validation accuracies between which a lower layer is worth splitting.
@@ -20,11 +20,9 @@ const UPPER_ROUNDS: usize = 4;
 const STARTING_GAIN: f32 = 0.8;
 /// For the two branches while the upper layer is sought: nearly their hard signs.
 const BRANCH_GAIN: f32 = 6.0;
-const MOST_PASSES: f64 = 20.0;
 /// Multiples of the fewest CRPs that a size needs, past which more tell nothing new.
 const AMPLE: f64 = 100.0;
 
-#[derive(Clone)]
 pub struct Plan<'a> {
     pub data: TrainingData<'a>,
     pub options: Options,
@@ -49,7 +47,6 @@ enum Stage {
 
 pub struct Search<'a> {
     plan: Plan<'a>,
-    target: usize,
     rng: SeededRng,
     stage: Stage,
     current: Trainer<'a, Product>,
@@ -63,38 +60,35 @@ pub struct Search<'a> {
     owed: u64,
 }
 
-/// Response bits of one target, where it was measured and leans one way.
-pub fn labels<'a>(
-    samples: Samples<'a>,
-    targets: usize,
-    target: usize,
-) -> impl Iterator<Item = Option<bool>> + 'a {
-    let column = samples.responses.iter().skip(target).step_by(targets);
-    column.map(|&share| (!share.is_nan() && share != 0.5).then_some(share > 0.5))
+/// Each response's bit, where its repeats lean one way.
+pub fn labels(samples: Samples) -> impl Iterator<Item = Option<bool>> {
+    samples.responses.iter().map(|&share| (share != 0.5).then_some(share > 0.5))
 }
 
 impl<'a> Plan<'a> {
     fn trainer(
         &self,
-        goal: Goal,
+        accuracy_to_beat: Option<f64>,
         network: Product,
         recipe: Recipe,
         rng: &mut SeededRng,
     ) -> Result<Trainer<'a, Product>> {
         let recipe = recipe.overridden(&self.data, &self.options)?;
-        Trainer::with_goal(network, self.data, recipe, goal, rng.next_u64())
+        Trainer::to_beat(accuracy_to_beat, network, self.data, recipe, rng.next_u64())
     }
 
     /// How to search for a product of `chains`.
     fn recipe(&self, chains: usize) -> Recipe {
         let (crps, bits) = (self.data.train.challenges.len(), self.data.challenge_bits());
+        // A start that will lift off mostly does so early, and a large file makes waiting dear.
+        let passes = (1e7 / crps as f64).clamp(4.0, 20.0);
         Recipe {
             features: self.features,
-            batch: (crps / 40).min(64 << chains).clamp(64, 4096),
+            batch: (crps / 40).min(64 << chains).clamp(64, 16_384),
             rate: 0.015 * (64.0 / bits as f32).sqrt(),
             decay: 0.0,
             settling_decay: 0.0,
-            patience: (AMPLE * crate::crps_needed(chains, bits) / crps as f64).min(MOST_PASSES),
+            patience: (AMPLE * crate::crps_needed(chains, bits) / crps as f64).min(passes),
         }
     }
 
@@ -121,19 +115,15 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(plan: Plan<'a>, target: usize, mut rng: SeededRng) -> Result<Self> {
-        let TrainingData { train, targets, .. } = plan.data;
-        let (chains, owed) = plan.start(plan.chains, labels(train, targets, target), &mut rng)?;
+    pub fn new(plan: Plan<'a>, seed: u64) -> Result<Self> {
+        let mut rng = seeded("product", seed, 0);
+        let TrainingData { train, .. } = plan.data;
+        let (chains, owed) = plan.start(plan.chains, labels(train), &mut rng)?;
         let start = Form { groups: vec![chains], gains: vec![STARTING_GAIN], scale: 1.0 };
-        let current = plan.trainer(
-            Goal { target: Some(target), accuracy_to_beat: None },
-            Product::new(start, 0),
-            plan.recipe(plan.chains),
-            &mut rng,
-        )?;
+        let current =
+            plan.trainer(None, Product::new(start, 0), plan.recipe(plan.chains), &mut rng)?;
         Ok(Self {
             plan,
-            target,
             rng,
             stage: Stage::Lower,
             current,
@@ -145,59 +135,12 @@ impl<'a> Search<'a> {
         })
     }
 
-    pub fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
-        let mut step = Step { samples: 0, work: 0, ..self.last };
-        if !matches!(self.stage, Stage::Done) {
-            step = self.current.step(work, threads)?;
-            self.last = step;
-            if step.state == FINISHED {
-                self.advance()?;
-            }
-        }
-        let Step { validation_accuracy, validation_loss, .. } = self.best().1;
-        let state = match self.stage {
-            Stage::Lower => step.state,
-            Stage::Done => FINISHED,
-            _ => IMPROVING,
-        };
-        let work = step.work + std::mem::take(&mut self.owed);
-        Ok(Step { validation_accuracy, validation_loss, state, work, ..step })
-    }
-
-    pub fn best(&mut self) -> (&mut Trainer<'a, Product>, Step) {
+    fn best(&mut self) -> (&mut Trainer<'a, Product>, Step) {
         match &mut self.kept {
             Some((kept, step)) if step.validation_accuracy >= self.last.validation_accuracy => {
                 (kept, *step)
             }
             _ => (&mut self.current, self.last),
-        }
-    }
-
-    /// What the best model says of the PUF.
-    pub fn describe(&mut self) -> String {
-        let (position, features) = (self.position, self.plan.features);
-        let (network, values) = self.best().0.best();
-        match (&network.form(values).groups[..], position) {
-            ([lower, _, upper], Some(position)) => format!(
-                "a ({},{}) interpose PUF, or feed-forward loop, that drives a stage near {position}",
-                upper.len(),
-                lower.len()
-            ),
-            (groups, _) => {
-                // A chain whose bias outweighs its stages is a constant. One that is nothing but
-                // the first feature undoes reading an odd XOR from the wrong end.
-                let live = || groups[0].iter().filter(|chain| chain[chain.len() - 1].abs() < 2.0);
-                let plain = features == FeatureMap::Plain;
-                let mirrored =
-                    !plain && live().count() > 1 && live().any(|chain| chain[0].abs() > 0.95);
-                let kind = if plain { "bistable ring" } else { "arbiter" };
-                let order = if mirrored { ", with its stages in the opposite order" } else { "" };
-                match live().count() - usize::from(mirrored) {
-                    0 => String::new(),
-                    1 => format!("a single {kind} chain{order}"),
-                    count => format!("a {count}-XOR {kind} PUF{order}"),
-                }
-            }
         }
     }
 
@@ -255,12 +198,7 @@ impl<'a> Search<'a> {
     fn begin(&mut self, stage: Stage, network: Product, recipe: Recipe) -> Result<()> {
         let searching = matches!(stage, Stage::Upper { .. });
         let accuracy_to_beat = searching.then(|| self.best().1.validation_accuracy);
-        let fresh = self.plan.trainer(
-            Goal { target: Some(self.target), accuracy_to_beat },
-            network,
-            recipe,
-            &mut self.rng,
-        )?;
+        let fresh = self.plan.trainer(accuracy_to_beat, network, recipe, &mut self.rng)?;
         let ended = (std::mem::replace(&mut self.current, fresh), std::mem::take(&mut self.last));
         if self
             .kept
@@ -274,7 +212,7 @@ impl<'a> Search<'a> {
     }
 
     fn choices_between(&mut self, branches: &Form) -> Result<Vec<Option<bool>>> {
-        let Plan { data: TrainingData { train, targets, .. }, features, .. } = self.plan;
+        let Plan { data: TrainingData { train, .. }, features, .. } = self.plan;
         let answers = |chains: &Vec<Chain>| {
             let form = Form { groups: vec![chains.clone()], gains: vec![BRANCH_GAIN], scale: 1.0 };
             puflab_engine::predict_untrained(&Product::new(form, 0), features, train.challenges)
@@ -285,26 +223,72 @@ impl<'a> Search<'a> {
         let choice = |((first, second), label): ((f32, f32), Option<bool>)| {
             ((first > 0.5) != (second > 0.5)).then_some(label? == (second > 0.5))
         };
-        Ok(first
-            .into_iter()
-            .zip(second)
-            .zip(labels(train, targets, self.target))
-            .map(choice)
-            .collect())
+        Ok(first.into_iter().zip(second).zip(labels(train)).map(choice).collect())
     }
 
     fn labelled_features(&self) -> impl Iterator<Item = (Vec<u64>, bool)> {
-        let (TrainingData { train, targets, .. }, map) = (self.plan.data, self.plan.features);
+        let (TrainingData { train, .. }, map) = (self.plan.data, self.plan.features);
         let features = move |(challenge, label): (&[u64], Option<bool>)| {
             let mut features = challenge.to_vec();
             map.apply(train.challenges.bits(), challenge, &mut features);
             Some((features, label?))
         };
-        train
-            .challenges
-            .iter()
-            .zip(labels(train, targets, self.target))
-            .filter_map(features)
-            .take(SAMPLES_TO_SPLIT_ON)
+        train.challenges.iter().zip(labels(train)).filter_map(features).take(SAMPLES_TO_SPLIT_ON)
+    }
+}
+
+impl Run for Search<'_> {
+    fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
+        let mut step = Step { samples: 0, work: 0, ..self.last };
+        if !matches!(self.stage, Stage::Done) {
+            step = self.current.step(work, threads)?;
+            self.last = step;
+            if step.state == FINISHED {
+                self.advance()?;
+            }
+        }
+        let Step { validation_accuracy, validation_loss, .. } = self.best().1;
+        let state = match self.stage {
+            Stage::Lower => step.state,
+            Stage::Done => FINISHED,
+            _ => IMPROVING,
+        };
+        let work = step.work + std::mem::take(&mut self.owed);
+        Ok(Step { validation_accuracy, validation_loss, state, work, ..step })
+    }
+
+    fn predict(&mut self, challenges: ChallengeSlice, probabilities: &mut [f32]) -> Result<()> {
+        self.best().0.predict(challenges, probabilities)
+    }
+
+    fn export_onnx(&mut self) -> Result<Vec<u8>> {
+        self.best().0.export_onnx()
+    }
+
+    fn describe(&mut self) -> String {
+        let (position, features) = (self.position, self.plan.features);
+        let (network, values) = self.best().0.best();
+        match (&network.form(values).groups[..], position) {
+            ([lower, _, upper], Some(position)) => format!(
+                "a ({},{}) interpose PUF, or feed-forward loop, that drives a stage near {position}",
+                upper.len(),
+                lower.len()
+            ),
+            (groups, _) => {
+                // A chain whose bias outweighs its stages is a constant. One that is nothing but
+                // the first feature undoes reading an odd XOR from the wrong end.
+                let live = || groups[0].iter().filter(|chain| chain[chain.len() - 1].abs() < 2.0);
+                let plain = features == FeatureMap::Plain;
+                let mirrored =
+                    !plain && live().count() > 1 && live().any(|chain| chain[0].abs() > 0.95);
+                let kind = if plain { "bistable ring" } else { "arbiter" };
+                let order = if mirrored { ", with its stages in the opposite order" } else { "" };
+                match live().count() - usize::from(mirrored) {
+                    0 => String::new(),
+                    1 => format!("a single {kind} chain{order}"),
+                    count => format!("a {count}-XOR {kind} PUF{order}"),
+                }
+            }
+        }
     }
 }

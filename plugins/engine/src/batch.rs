@@ -29,8 +29,6 @@ impl std::ops::AddAssign for Tally {
 pub struct Worker<N: Network> {
     map: FeatureMap,
     targets: usize,
-    /// Where the first target stands in a row of responses, and the length of a row.
-    columns: (usize, usize),
     packed: Vec<u64>,
     features: Floats,
     /// Laid out as the logits. NaN marks what was not measured, and the rest of a short block.
@@ -45,7 +43,6 @@ impl<N: Network> Worker<N> {
         Self {
             map,
             targets,
-            columns: (0, targets),
             packed: vec![0; BLOCK * bits.div_ceil(64)],
             features: Floats::zeros(BLOCK * padded(bits)),
             labels: Floats::zeros(BLOCK * targets),
@@ -53,11 +50,6 @@ impl<N: Network> Worker<N> {
             slopes: Floats::zeros(BLOCK * targets),
             scratch: network.scratch(),
         }
-    }
-
-    /// Makes the network's targets the columns from `first` on, in rows of `width` responses.
-    pub fn for_columns(self, first: usize, width: usize) -> Self {
-        Self { columns: (first, width), ..self }
     }
 
     /// Scores up to a block of `rows`, and adds their summed gradient if there is one to add to.
@@ -71,7 +63,7 @@ impl<N: Network> Worker<N> {
         for (target, labels) in self.labels.chunks_exact_mut(BLOCK).enumerate() {
             labels[rows.len()..].fill(f32::NAN);
             for (label, row) in labels.iter_mut().zip(rows) {
-                *label = samples.responses[row * self.columns.1 + self.columns.0 + target];
+                *label = samples.responses[row * self.targets + target];
             }
         }
         self.forward(network, weights, samples.challenges, rows);

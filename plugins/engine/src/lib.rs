@@ -22,7 +22,7 @@ pub use fearless_simd::Level;
 pub use floats::Floats;
 pub use order::Order;
 pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, check_data, feature_variants};
-pub use trainer::{Goal, Trainer};
+pub use trainer::Trainer;
 
 use puflab_sdk::random::SeededRng;
 

@@ -10,7 +10,6 @@ use crate::{BLOCK, Floats, Network, Recipe, Weights};
 use puflab_sdk::attack::{FINISHED, Run, Step, TrainingData};
 use puflab_sdk::random::seeded;
 use puflab_sdk::{ChallengeSlice, LentThreads, Result};
-use std::ops::Range;
 use std::sync::{Mutex, RwLock};
 
 /// A batch is cut into shards by its size alone, and their gradients are summed in order, so the
@@ -22,17 +21,7 @@ const SHARD_WORK: u64 = 8_000_000;
 const CHECK_EVERY: usize = 200_000;
 const UNPOISONED: &str = "a panic ends the run";
 
-/// What a run is after, where that is not simply to beat guessing on every target.
-#[derive(Clone, Copy, Default)]
-pub struct Goal {
-    /// The one target to learn.
-    pub target: Option<usize>,
-    /// The accuracy that an earlier stage has reached.
-    pub accuracy_to_beat: Option<f64>,
-}
-
 pub struct Trainer<'a, N: Network> {
-    columns: Range<usize>,
     shared: Shared<'a, N>,
     leader: Leader,
     workers: Vec<Worker<N>>,
@@ -76,18 +65,18 @@ struct Leader {
 
 impl<'a, N: Network> Trainer<'a, N> {
     pub fn new(network: N, data: TrainingData<'a>, recipe: Recipe, seed: u64) -> Result<Self> {
-        Self::with_goal(network, data, recipe, Goal::default(), seed)
+        Self::to_beat(None, network, data, recipe, seed)
     }
 
-    pub fn with_goal(
+    /// As [`Self::new`], but the run has lifted off only once it beats this accuracy, not guessing.
+    pub fn to_beat(
+        accuracy: Option<f64>,
         network: N,
         data: TrainingData<'a>,
         recipe: Recipe,
-        goal: Goal,
         seed: u64,
     ) -> Result<Self> {
-        let columns = goal.target.map_or(0..data.targets, |target| target..target + 1);
-        let baseline = goal.accuracy_to_beat.unwrap_or_else(|| baseline(&data, columns.clone()));
+        let baseline = accuracy.unwrap_or_else(|| baseline(&data));
         let (level, zeros) =
             (puflab_sdk::simd::chosen()?.1, Floats::zeros(network.parameter_count()));
         let blank = || Weights { level, values: zeros.clone(), transposed: zeros.clone() };
@@ -119,7 +108,7 @@ impl<'a, N: Network> Trainer<'a, N> {
             network,
             data,
         };
-        Ok(Self { columns, shared, leader, workers: Vec::new() })
+        Ok(Self { shared, leader, workers: Vec::new() })
     }
 
     /// The network, and its best parameters so far.
@@ -130,8 +119,7 @@ impl<'a, N: Network> Trainer<'a, N> {
     fn hire(&mut self, workers: usize) {
         let (Shared { network, data, .. }, features) = (&self.shared, self.leader.recipe.features);
         self.workers.resize_with(workers, || {
-            Worker::new(network, features, data.challenge_bits(), self.columns.len())
-                .for_columns(self.columns.start, data.targets)
+            Worker::new(network, features, data.challenge_bits(), data.targets)
         });
     }
 }
@@ -212,7 +200,7 @@ impl Leader {
 impl<N: Network> Run for Trainer<'_, N> {
     fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
         self.hire(threads.count().min(self.shared.shards.len()));
-        let Self { shared, leader, workers, .. } = self;
+        let Self { shared, leader, workers } = self;
         let (mut samples, per_sample) = (0, shared.network.work_per_sample());
         let job = |worker: &mut Worker<N>, index| shared.run_shard(worker, index);
         with_crew(threads, workers, job, |run_shards| {
@@ -243,7 +231,7 @@ impl<N: Network> Run for Trainer<'_, N> {
 
     fn export_onnx(&mut self) -> Result<Vec<u8>> {
         let Shared { network, data, .. } = &self.shared;
-        let mut graph = Graph::new(data.challenge_bits(), self.columns.len());
+        let mut graph = Graph::new(data.challenge_bits(), data.targets);
         let features = graph.features(self.leader.recipe.features);
         let logits = network.export(&self.leader.best.values, &mut graph, &features);
         let probability = graph.node("Sigmoid", &[&logits]);
@@ -252,9 +240,9 @@ impl<N: Network> Run for Trainer<'_, N> {
 }
 
 /// The validation accuracy of guessing each target's commoner bit.
-fn baseline(data: &TrainingData, columns: Range<usize>) -> f64 {
+fn baseline(data: &TrainingData) -> f64 {
     let (mut matches, mut count) = (0.0, 0.0);
-    for target in columns {
+    for target in 0..data.targets {
         let column = data.validation.responses.iter().skip(target).step_by(data.targets);
         let measured = column.filter(|share| !share.is_nan());
         let (ones, all) =
