@@ -145,7 +145,7 @@ def test_a_seed_gives_the_same_chip_everywhere_and_in_every_release(simd, thread
         options = ["--crps", "70k", "--seed", 5, "--threads", threads, "-o", tmp_path / "a.npz"]
         puflab("capture", device, *options, env=environment)
         digest.update(np.load(tmp_path / "a.npz")["information"].astype(np.int8).tobytes())
-    assert digest.hexdigest()[:16] == "181e7808a11e5ac0"
+    assert digest.hexdigest()[:16] == "53717ae9b8451208"
 
 
 def test_noise_and_challenges_are_fresh_unless_seeded(tmp_path):

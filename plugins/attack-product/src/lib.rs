@@ -1,6 +1,7 @@
 //! Attacks that fit the delay model itself: logistic regression, its XOR product form after
 //! Rührmair et al., and the splitting attack on interpose PUFs.
 
+mod describe;
 mod linear;
 mod network;
 mod search;

@@ -1,6 +1,7 @@
 //! The way from a start to a clone: the lower product and, if it proves to be half of an
 //! interpose PUF, the upper product and then both together.
 
+use crate::describe::describe;
 use crate::network::{Chain, Form, Product};
 use crate::split::{find_position, negate_before};
 use crate::start::{Correlations, MOST_BITS, random_chains};
@@ -268,27 +269,6 @@ impl Run for Search<'_> {
     fn describe(&mut self) -> String {
         let (position, features) = (self.position, self.plan.features);
         let (network, values) = self.best().0.best();
-        match (&network.form(values).groups[..], position) {
-            ([lower, _, upper], Some(position)) => format!(
-                "a ({},{}) interpose PUF, or feed-forward loop, that drives a stage near {position}",
-                upper.len(),
-                lower.len()
-            ),
-            (groups, _) => {
-                // A chain whose bias outweighs its stages is a constant. One that is nothing but
-                // the first feature undoes reading an odd XOR from the wrong end.
-                let live = || groups[0].iter().filter(|chain| chain[chain.len() - 1].abs() < 2.0);
-                let plain = features == FeatureMap::Plain;
-                let mirrored =
-                    !plain && live().count() > 1 && live().any(|chain| chain[0].abs() > 0.95);
-                let kind = if plain { "bistable ring" } else { "arbiter" };
-                let order = if mirrored { ", with its stages in the opposite order" } else { "" };
-                match live().count() - usize::from(mirrored) {
-                    0 => String::new(),
-                    1 => format!("a single {kind} chain{order}"),
-                    count => format!("a {count}-XOR {kind} PUF{order}"),
-                }
-            }
-        }
+        describe(&network.form(values), position, features)
     }
 }
