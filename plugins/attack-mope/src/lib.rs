@@ -58,7 +58,7 @@ fn recipe(crps: usize, attempt: u64) -> Recipe {
         batch: (crps / 40).clamp(64, 4096).max((crps / 300).min(16_384)),
         rate: gentleness * (0.015 * (1e5 / size).powf(0.25)).clamp(0.008, 0.015),
         decay: 0.3 * (3e5 / size).sqrt().min(1.0),
-        settling_decay: (5.0 * (45e3 / size).powf(1.5)).clamp(0.03, 5.0),
+        settling_decay: (5.0 * (45e3 / size).powi(2)).clamp(0.03, 5.0),
         patience: 30.0 * (1 + attempt.min(6) / 2) as f64,
     }
 }

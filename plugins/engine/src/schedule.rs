@@ -24,6 +24,7 @@ pub struct Schedule {
     baseline: f64,
     steps_per_check: f64,
     patience: f64,
+    least_wait: f64,
     checks: f64,
     last_gain: f64,
     error_to_beat: f64,
@@ -33,12 +34,14 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(recipe: Recipe, steps_per_check: usize, crps: usize, baseline: f64) -> Self {
+        let checks_per_pass = crps as f64 / (steps_per_check * recipe.batch) as f64;
         Self {
             state: SEARCHING,
             recipe,
             baseline,
             steps_per_check: steps_per_check as f64,
-            patience: recipe.patience * crps as f64 / (steps_per_check * recipe.batch) as f64,
+            patience: recipe.patience * checks_per_pass,
+            least_wait: (recipe.patience / 10.0 * checks_per_pass).max(3.0),
             checks: 0.0,
             last_gain: 0.0,
             error_to_beat: f64::INFINITY,
@@ -50,6 +53,8 @@ impl Schedule {
     pub fn at(&self, step: u64) -> (f32, f32) {
         let Recipe { rate, decay, settling_decay, .. } = self.recipe;
         match self.settling {
+            // Decay helps a run to lift off, and then holds back the finer detail.
+            None if self.state == IMPROVING => (rate, decay.min(settling_decay / 4.0)),
             None => (rate * ((step + 1) as f64 / WARM_UP_STEPS).min(1.0) as f32, decay),
             Some((start, length)) => {
                 let left = (1.0 - (step as f64 / self.steps_per_check - start) / length) as f32;
@@ -78,7 +83,9 @@ impl Schedule {
             _ if !error.is_finite() => self.state = FINISHED,
             Some((start, length)) if self.checks >= start + length => self.state = FINISHED,
             None if self.state == SEARCHING && waited >= self.patience => self.state = FINISHED,
-            None if self.state == IMPROVING && waited >= (self.patience * left * left).max(3.0) => {
+            None if self.state == IMPROVING
+                && waited >= (self.patience * left * left).max(self.least_wait) =>
+            {
                 self.settling = Some((
                     self.checks,
                     (self.checks * SETTLING_SHARE).max(SETTLING_CHECKS).round(),
