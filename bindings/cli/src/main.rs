@@ -7,6 +7,7 @@ mod assess;
 mod attack;
 mod auth;
 mod capture;
+mod completions;
 mod convert;
 mod enroll;
 mod flags;
@@ -57,6 +58,7 @@ enum Command {
     Auth(auth::Arguments),
     Store(store::Arguments),
     Plugins(plugins::Arguments),
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -75,6 +77,7 @@ fn main() -> ExitCode {
             Command::Auth(arguments) => auth::run(&arguments, &session),
             Command::Store(arguments) => store::run(&arguments, &session),
             Command::Plugins(arguments) => plugins::run(&arguments, &session),
+            Command::Completions(arguments) => completions::run(&arguments, &session),
         }
     });
     outcome.unwrap_or_else(|error| {
