@@ -1,0 +1,68 @@
+classdef Crps < handle
+    %CRPS A set of challenge-response pairs.
+    %   CRPS = puflab.Crps(C, R)               C is count x bits; R is count x columns x repeats.
+    %                                          Each is logical, 0/1 or +1/-1 (where +1 is bit 0).
+    %   CRPS = puflab.Crps(C, V, 'Raw', true)  V holds raw measurements
+    %   CRPS = puflab.Crps(FILE, ...)          options as the command line's reading flags
+    %
+    %   C = CRPS.challenges()
+    %   R = CRPS.responses()
+    %   CRPS.write(FILE)                       .crp, .npz, .csv, .txt or .mat
+    %
+    %   See also puflab.attack, puflab.inspect.
+
+    properties (SetAccess = private)
+        Handle = uint64(0)
+    end
+
+    methods
+        function self = Crps(source, varargin)
+            if ischar(source) || isstring(source)
+                options = puflab.internal.pairs(varargin);
+                [self.Handle, reading] = puflab.internal.call('crps_read', source, options);
+                puflab.internal.call('report_free', reading);
+                return
+            elseif nargin == 1 && isa(source, 'uint64') && isscalar(source)
+                self.Handle = source;
+                return
+            elseif nargin == 1 || size(varargin{1}, 1) ~= size(source, 1)
+                error('puflab:input', 'give a row of responses for each row of challenges');
+            end
+            [rest, own] = puflab.internal.pairs(varargin(2:end), struct('raw', false));
+            if ~isempty(rest)
+                error('puflab:usage', 'unknown option %s; the only one is Raw', rest);
+            elseif own.raw
+                create = 'crps_create_raw';
+                values = double(varargin{1});
+            else
+                create = 'crps_create';
+                values = uint8(puflab.internal.bits(varargin{1}, 'responses'));
+            end
+            self.Handle = puflab.internal.call(create, puflab.internal.bits(source, 'challenges'), ...
+                permute(values, [3 2 1]), size(values, 2));
+        end
+
+        function delete(self)
+            puflab.internal.gateway('crps_free', self.Handle);
+        end
+
+        function matrix = challenges(self)
+            [count, bits] = puflab.internal.call('crps_shape', self);
+            matrix = logical(reshape(puflab.internal.call('crps_challenges', self), bits, count).');
+        end
+
+        function values = responses(self)
+            [count, ~, columns, repeats, raw] = puflab.internal.call('crps_shape', self);
+            if raw
+                values = puflab.internal.call('crps_values', self);
+            else
+                values = logical(puflab.internal.call('crps_responses', self));
+            end
+            values = permute(reshape(values, repeats, columns, count), [3 2 1]);
+        end
+
+        function write(self, file)
+            puflab.internal.call('crps_write', self, file);
+        end
+    end
+end

@@ -1,0 +1,76 @@
+classdef Store < handle
+    %STORE A fleet's secret models and budgets.
+    %   STORE = puflab.Store(FILE) opens one, and with 'Create', true makes it if there is none.
+    %
+    %   S = STORE.enroll(ID, CHIP, ...)                 enrolls and locks a puflab.Device, or enrolls
+    %                                                   raw puflab.Crps; options as puflab.plan's
+    %   STORE.lock(ID, CHIP)                            locks a chip that was enrolled from raw counts
+    %   [ACCEPTED, S] = STORE.authenticate(ID, CHIP)    S must not reach the other side
+    %   [REQUEST, ATTEMPT] = STORE.begin(ID, HELLO)     the same in two steps, for a remote chip
+    %   [ACCEPTED, S] = STORE.finish(ID, ATTEMPT, REPLY)
+    %   STORE.revoke(ID)
+    %   S = STORE.chips()
+    %   S = STORE.log(LAST)
+    %   STORE.exportTo(FILE)                            secrets included
+    %   STORE.importFrom(FILE, ...)                     option Replace
+    %
+    %   See also puflab.plan, puflab.Device.
+
+    properties (SetAccess = private)
+        Handle = uint64(0)
+    end
+
+    methods
+        function self = Store(location, varargin)
+            self.Handle = puflab.internal.call('store_open', location, puflab.internal.pairs(varargin));
+        end
+
+        function delete(self)
+            puflab.internal.gateway('store_free', self.Handle);
+        end
+
+        function report = enroll(self, id, source, varargin)
+            options = puflab.internal.pairs(varargin);
+            report = puflab.internal.finish( ...
+                puflab.internal.call('store_enroll_start', self, id, source, options));
+        end
+
+        function lock(self, id, chip)
+            puflab.internal.call('store_lock', self, id, chip);
+        end
+
+        function [accepted, verdict] = authenticate(self, id, chip)
+            [accepted, verdict] = puflab.internal.judge('store_authenticate', self, id, chip);
+        end
+
+        function [request, attempt] = begin(self, id, hello)
+            [request, attempt] = puflab.internal.call('store_begin', self, id, uint8(hello));
+        end
+
+        function [accepted, verdict] = finish(self, id, attempt, reply)
+            [accepted, verdict] = puflab.internal.judge('store_finish', self, id, attempt, uint8(reply));
+        end
+
+        function revoke(self, id)
+            puflab.internal.call('store_revoke', self, id);
+        end
+
+        function list = chips(self)
+            report = puflab.internal.report(puflab.internal.call('store_list', self, ''));
+            list = report.chips;
+        end
+
+        function list = log(self, last)
+            report = puflab.internal.report(puflab.internal.call('store_log', self, '', last));
+            list = report.events;
+        end
+
+        function exportTo(self, file)
+            puflab.internal.call('store_export', self, file);
+        end
+
+        function importFrom(self, file, varargin)
+            puflab.internal.call('store_import', self, file, puflab.internal.pairs(varargin));
+        end
+    end
+end

@@ -1,0 +1,14 @@
+function report = plan(varargin)
+%PLAN Sizes an authentication protocol for a loop PUF.
+%   REPORT = puflab.plan('Snr', 300, ...) has its error rates and its budget.
+%
+%   Options are those of `puflab plan`, such as Q, Fold, Bits, FalseAccept and FalseReject, and
+%   Page (an HTML file to write).
+%
+%   See also puflab.Store.
+[options, own] = puflab.internal.pairs(varargin, struct('page', ''));
+if ~isempty(own.page)
+    puflab.internal.call('plan_write_html', options, own.page);
+end
+report = puflab.internal.report(puflab.internal.call('protocol_plan', options));
+end
