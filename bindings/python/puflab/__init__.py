@@ -1,0 +1,37 @@
+"""Simulate, capture, clone and authenticate strong PUFs."""
+
+import os
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from . import _native, errors
+from .analysis import Model, assess, attack, inspect
+from .bits import from_signs, random_challenges, to_signs
+from .crps import Crps, convert, read_challenges
+from .device import Device
+from .errors import Error
+from .store import Store, Verdict, plan, write_enrollment_challenges
+
+__version__ = version("puflab")
+__all__ = [
+    "Crps", "Device", "Error", "Model", "Store", "Verdict", "assess", "attack", "configure",
+    "convert", "errors", "from_signs", "inspect", "plan", "plugins", "random_challenges",
+    "read_challenges", "to_signs", "write_enrollment_challenges",
+]  # fmt: skip
+
+
+def configure(*, threads: int = 0, plugins: Iterable[_native.FilePath] = ()) -> None:
+    """Sets the worker threads (0 is one for each core) and more plugin files or folders.
+
+    It holds for what this thread, and any that has not yet used puflab, opens afterwards.
+    """
+    paths = os.pathsep.join(os.fspath(path) for path in plugins) or None
+    options = _native.pairs({"threads": threads, "plugins": paths})
+    _native.local.context = _native.Context(options)
+    _native.PerThread.options = options
+
+
+def plugins() -> dict[str, Any]:
+    """The `devices` and `plugins`, with their options, and the `errors` of any that failed."""
+    return _native.take_report(_native.call("context_plugins"))

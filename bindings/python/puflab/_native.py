@@ -1,0 +1,222 @@
+"""Calls into the C API. ctypes releases the GIL for each one."""
+
+import ctypes
+import json
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import BY_STATUS, Error, UsageError
+
+FilePath = str | os.PathLike[str]
+Progress = Callable[[float, str], object]
+Made = TypeVar("Made", bound="Handle")
+
+REFUSED, BAD_HANDLE, SHORT_BUFFER, NOT_FINISHED = -7, -10, -11, -12
+MESSAGE_CAPACITY = 1056
+NUMBERS: dict[str, Any] = {
+    "char": ctypes.c_uint8,
+    "uint8_t": ctypes.c_uint8,
+    "int32_t": ctypes.c_int32,
+    "uint32_t": ctypes.c_uint32,
+    "uint64_t": ctypes.c_uint64,
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+}
+
+FOLDER = Path(__file__).parent / "native"
+NAMES = {"win32": "puflab.dll", "darwin": "libpuflab.dylib"}
+library = ctypes.CDLL(str(FOLDER / NAMES.get(sys.platform, "libpuflab.so")))
+SIGNATURES: dict[str, list[list[str]]] = json.loads((FOLDER / "signatures.json").read_text())
+for _name, _parameters in SIGNATURES.items():
+    getattr(library, _name).argtypes = [
+        NUMBERS[element] if role == "number" else ctypes.c_void_p for role, element in _parameters
+    ]
+
+
+def encode(text: FilePath | None) -> bytes:
+    encoded = os.fspath("" if text is None else text).encode()
+    if b"\0" in encoded:
+        raise UsageError(f"{text!r} holds a NUL character")
+    return encoded
+
+
+def pairs(options: Mapping[str, object]) -> str:
+    """Keyword arguments as the library's `key=value,...`. None leaves an option unset."""
+
+    def quoted(value: object) -> str:
+        text = str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+        return '"' + text.replace('"', '""') + '"'
+
+    return ",".join(f"{key}={quoted(value)}" for key, value in options.items() if value is not None)
+
+
+def lines(items: Iterable[FilePath]) -> str:
+    texts = [os.fspath(item) for item in items]
+    if any("\n" in text for text in texts):
+        raise UsageError("a name in this list holds a line break")
+    return "\n".join(texts)
+
+
+class Context:
+    def __init__(self, options: str) -> None:
+        made = ctypes.c_uint64()
+        status = library.puflab_context_create(encode(options), ctypes.byref(made))
+        self.handle = made.value
+        self.free = weakref.finalize(self, library.puflab_context_free, self.handle)
+        self.free.atexit = False
+        thread_owners.add(self)
+        self.check(status)
+
+    def check(self, status: int) -> None:
+        if status == BAD_HANDLE:
+            raise UsageError("this object is closed, of the wrong kind, or from before a fork")
+        if status != 0:
+            needed = ctypes.c_uint64()
+            library.puflab_context_error(self.handle, None, 0, ctypes.byref(needed))
+            text = ctypes.create_string_buffer(needed.value)
+            library.puflab_context_error(self.handle, text, needed, None)
+            raise BY_STATUS.get(status, Error)(text.value.decode())
+
+
+class PerThread(threading.local):
+    """Each thread has its own context, and so its own error text."""
+
+    options = ""
+
+    def __init__(self) -> None:
+        self.context = Context(PerThread.options)
+
+
+def _after_fork() -> None:
+    """The parent's threads are gone, so whatever would wait for them is dropped unfreed."""
+    for owner in list(thread_owners):
+        owner.free.detach()
+        owner.handle = 0
+    local.context = Context(PerThread.options)
+
+
+thread_owners: "weakref.WeakSet[Context | Handle]" = weakref.WeakSet()
+local = PerThread()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def attempt(name: str, *inputs: Any) -> tuple[int, list[Any]]:
+    """Calls `puflab_NAME` with its inputs, and gives its status and outputs, buffers included."""
+    function, capacity = getattr(library, f"puflab_{name}"), MESSAGE_CAPACITY
+    while True:
+        given, needed = iter(inputs), ctypes.c_uint64()
+        arguments, outputs = [local.context.handle], list[Any]()
+        parameters = iter(SIGNATURES[f"puflab_{name}"][1:])
+        for role, element in parameters:
+            if role == "output":
+                outputs.append(NUMBERS[element]())
+                arguments.append(ctypes.addressof(outputs[-1]))
+            elif role == "buffer":
+                next(parameters), next(parameters)
+                outputs.append(np.empty(capacity, NUMBERS[element]))
+                arguments += [outputs[-1].ctypes.data, capacity, ctypes.addressof(needed)]
+            else:
+                arguments.append(argument(role, next(given)))
+        status = function(*arguments)
+        if status != SHORT_BUFFER or needed.value <= capacity:
+            length = needed.value
+            return status, [o[:length] if isinstance(o, np.ndarray) else o.value for o in outputs]
+        capacity = needed.value
+
+
+def argument(role: str, value: Any) -> Any:
+    if role == "text":
+        return encode(value)
+    if isinstance(value, np.ndarray):
+        return value.ctypes.data
+    return value.handle if isinstance(value, Handle) else value
+
+
+def call(name: str, *inputs: Any) -> Any:
+    """As `attempt`, but a failure raises, and a lone output comes bare."""
+    status, outputs = attempt(name, *inputs)
+    local.context.check(status)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def decode(text: NDArray[np.uint8]) -> str:
+    return text[:-1].tobytes().decode()
+
+
+def take_report(report: int, page: FilePath | None = None) -> dict[str, Any]:
+    """Frees a report and gives its content, after writing it as a page if asked."""
+    try:
+        if page is not None:
+            call("report_write_html", report, None, page)
+        return dict(json.loads(decode(call("report_text", report, None))))
+    finally:
+        call("report_free", report)
+
+
+def finish(
+    job: int, progress: Progress | None = None, page: FilePath | None = None
+) -> tuple[int, dict[str, Any]]:
+    """Waits in short spells, so that Ctrl-C is seen. Freeing the job then cancels it."""
+    try:
+        while (outcome := attempt("job_wait", job, 100))[0] == NOT_FINISHED:
+            if progress:
+                progress(call("job_poll", job)[1], decode(call("job_message", job)))
+        local.context.check(outcome[0])
+        result, report = outcome[1]
+        return result, take_report(report, page)
+    finally:
+        call("job_free", job)
+
+
+def _free(kind: str, handle: int) -> None:
+    # A context of its own, since the collector may run this between a failure and its text.
+    getattr(library, f"puflab_{kind}_free")(_collector, handle)
+
+
+_made = ctypes.c_uint64()
+library.puflab_context_create(None, ctypes.byref(_made))
+_collector = _made.value
+
+
+class Handle:
+    """A library object, freed by `close`, by leaving a `with` block, or when it is collected."""
+
+    kind: str
+
+    def _own(self, handle: int) -> None:
+        self.handle = handle
+        self.free = weakref.finalize(self, _free, self.kind, handle)
+        if self.kind != "crps":
+            thread_owners.add(self)
+
+    @classmethod
+    def _adopt(cls: type[Made], handle: int) -> Made:
+        made = cls.__new__(cls)
+        made._own(handle)
+        return made
+
+    def close(self) -> None:
+        self.free()
+
+    def __enter__(self: Made) -> Made:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"a {self.kind} cannot be copied or pickled; open it again instead")
+
+
+def handles(objects: Iterable[Handle]) -> tuple[NDArray[np.uint64], int]:
+    array = np.array([each.handle for each in objects], np.uint64)
+    return array, len(array)

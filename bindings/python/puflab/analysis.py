@@ -1,0 +1,91 @@
+"""Quality metrics, attacks and clones."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._native import FilePath, Handle, Progress, call, finish, handles, lines, pairs
+from .bits import Bits, as_rows
+from .crps import Crps
+from .device import Device, in_batches
+from .errors import UsageError
+
+MODEL_BATCH = 1 << 24
+
+
+class Model(Handle):
+    """A clone, from `attack` or from an ONNX file."""
+
+    kind = "model"
+    #: The attack's report, for a clone that was just learnt.
+    report: dict[str, Any]
+
+    def __init__(self, path: FilePath) -> None:
+        self._own(call("model_read", path))
+        self.report = {}
+
+    def write(self, path: FilePath) -> None:
+        """Saves the clone as ONNX."""
+        call("model_write", self, path)
+
+    def probabilities(self, challenges: ArrayLike) -> NDArray[np.float32]:
+        """The chance of a 1 for each challenge, with a second axis if there are several targets."""
+        rows = as_rows(challenges)
+        out = np.empty((len(rows), call("model_shape", self)[1]), np.float32)
+        return np.asarray(in_batches("model_evaluate", self, rows, rows.shape[1], out, MODEL_BATCH))
+
+    def evaluate(self, challenges: ArrayLike) -> Bits:
+        """The predicted bits, as `Device.evaluate` gives the true ones."""
+        return (self.probabilities(challenges) > 0.5).view(np.uint8)
+
+    def score(self, crps: Crps) -> dict[str, Any]:
+        """The report of `puflab predict`: each of the `targets` has its `accuracy`."""
+        predicted, report = finish(call("predict_start", self, crps))
+        call("crps_free", predicted)
+        return report
+
+
+def attack(
+    *sets: Crps,
+    model: str | None = None,
+    page: FilePath | None = None,
+    progress: Progress | None = None,
+    **options: object,
+) -> Model:
+    """Learns a clone, whose `report` has the verdict. The options are `puflab attack`'s.
+
+    `page` names an HTML report to write. `progress(fraction, message)` is called as it works.
+    """
+    job = call("attack_start", *handles(sets), model, pairs(options))
+    handle, report = finish(job, progress, page)
+    clone = Model._adopt(handle)
+    clone.report = report
+    return clone
+
+
+def assess(
+    *devices: str, page: FilePath | None = None, progress: Progress | None = None, **options: object
+) -> dict[str, Any]:
+    """Finds the fewest CRPs that break each design. The options are `puflab assess`'s."""
+    return finish(call("assess_start", lines(devices), pairs(options)), progress, page)[1]
+
+
+def inspect(
+    *chips: Crps | Device | FilePath,
+    page: FilePath | None = None,
+    progress: Progress | None = None,
+    **options: object,
+) -> dict[str, Any]:
+    """Measures the quality of files, sets or devices, and compares them as chips."""
+    objects = [chip for chip in chips if isinstance(chip, Handle)]
+    paths = [chip for chip in chips if not isinstance(chip, Handle)]
+    if not objects:
+        job = call("file_inspect_start", lines(paths), pairs(options))
+    elif all(isinstance(chip, Device) for chip in chips):
+        job = call("device_inspect_start", *handles(objects), pairs(options))
+    elif all(isinstance(chip, Crps) for chip in chips) and not options:
+        job = call("crps_inspect_start", *handles(objects))
+    else:
+        raise UsageError("inspect takes only files, only devices, or only sets with no options")
+    return finish(job, progress, page)[1]

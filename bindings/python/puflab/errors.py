@@ -1,0 +1,44 @@
+"""One exception for each status code of the C API."""
+
+
+class Error(Exception):
+    """Any failure in puflab."""
+
+
+class UsageError(Error, ValueError):
+    """A bad option or argument."""
+
+
+class InputError(Error, ValueError):
+    """Data that cannot be understood, such as a truncated file."""
+
+
+class FileError(Error, OSError):
+    """A file that cannot be opened, read or written."""
+
+
+class DeviceError(Error):
+    """A board that fails or stays silent."""
+
+
+class PluginError(Error):
+    """A plugin that is missing or fails."""
+
+
+class StoreError(Error):
+    """A store that cannot be used."""
+
+
+class RefusedError(Error):
+    """A policy forbids the request, such as a spent budget."""
+
+
+BY_STATUS: dict[int, type[Error]] = {
+    -1: UsageError,
+    -2: InputError,
+    -3: FileError,
+    -4: DeviceError,
+    -5: PluginError,
+    -6: StoreError,
+    -7: RefusedError,
+}

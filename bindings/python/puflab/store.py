@@ -1,0 +1,88 @@
+"""Planning, enrollment and authentication."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ._native import REFUSED, FilePath, Handle, attempt, call, finish, local, pairs, take_report
+from .crps import Crps
+from .device import Device
+
+
+def plan(*, page: FilePath | None = None, **options: object) -> dict[str, Any]:
+    """Sizes a protocol, as in `plan(snr=300)`. The options are `puflab plan`'s."""
+    if page is not None:
+        call("plan_write_html", pairs(options), page)
+    return take_report(call("protocol_plan", pairs(options)))
+
+
+def write_enrollment_challenges(path: FilePath, elements: int = 64) -> None:
+    """Writes, as CSV, the challenges that a tester must measure to enroll a loop."""
+    call("protocol_write_challenges", elements, path)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """True only if the chip was accepted. Its report must not reach the other side."""
+
+    accepted: bool
+    report: dict[str, Any]
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+
+def _judge(name: str, *inputs: Any) -> Verdict:
+    status, (report,) = attempt(name, *inputs)
+    if status != REFUSED or not report:
+        local.context.check(status)
+    return Verdict(status == 0, take_report(report))
+
+
+class Store(Handle):
+    """A fleet's secret models and budgets. With `create`, it is made if there is none."""
+
+    kind = "store"
+
+    def __init__(self, location: FilePath, *, create: bool = False) -> None:
+        self._own(call("store_open", location, pairs({"create": create})))
+
+    def enroll(self, id: str, source: Device | Crps, **options: object) -> dict[str, Any]:
+        """Enrolls and locks a chip, or enrolls raw counts. The options are `puflab enroll`'s."""
+        return finish(call("store_enroll_start", self, id, source, pairs(options)))[1]
+
+    def lock(self, id: str, device: Device) -> None:
+        """Locks a chip that was enrolled from raw counts."""
+        call("store_lock", self, id, device)
+
+    def lock_settings(self, id: str) -> bytes:
+        """The secret bytes with which a tester locks the chip."""
+        return bytes(call("store_lock_settings", self, id))
+
+    def authenticate(self, id: str, device: Device) -> Verdict:
+        return _judge("store_authenticate", self, id, device)
+
+    def begin(self, id: str, hello: bytes) -> tuple[bytes, int]:
+        """Takes a remote chip's hello, and gives the request to send and the attempt's number."""
+        request, number = call("store_begin", self, id, hello, len(hello))
+        return bytes(request), number
+
+    def finish(self, id: str, attempt: int, reply: bytes) -> Verdict:
+        """Judges the chip's reply to the request from `begin`."""
+        return _judge("store_finish", self, id, attempt, reply, len(reply))
+
+    def revoke(self, id: str) -> None:
+        call("store_revoke", self, id)
+
+    def chips(self, id: str | None = None) -> list[dict[str, Any]]:
+        return list(take_report(call("store_list", self, id))["chips"])
+
+    def log(self, id: str | None = None, last: int = 100) -> list[dict[str, Any]]:
+        return list(take_report(call("store_log", self, id, last))["events"])
+
+    def export_to(self, path: FilePath) -> int:
+        """Writes every chip, secrets included, to a new owner-only file, and counts them."""
+        return int(call("store_export", self, path))
+
+    def import_from(self, path: FilePath, *, replace: bool = False) -> int:
+        """Merges an export, whole or not at all, and counts its chips."""
+        return int(call("store_import", self, path, pairs({"replace": replace})))
