@@ -45,6 +45,7 @@ lint: $(VENV)/ready
 
 headers:
 	PUFLAB_WRITE_HEADERS=1 cargo test --release --test headers is_current
+	$(MAKE) bindings
 
 # Run this whenever an attack gets stronger. The next build uses the new table.
 budgets: all
@@ -75,6 +76,8 @@ $(VENV)/ready $(BENCH_VENV)/ready:
 	$(@D)/bin/pip install --quiet -r $<
 	$(@D)/bin/pip install --quiet --no-deps pypuf==3.2.1
 	touch $@
+
+include bindings/packaging/packaging.mk
 
 clean:
 	cargo clean

@@ -1,0 +1,38 @@
+"""Describes the ABI for abidiff. Run alone, it makes today's headers the baseline.
+
+The library is Rust, and has no C type information. So the headers are compiled into a stand-in
+with empty functions, and other tests tie the headers to the real library.
+"""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from header import ROOT
+
+BASELINE = ROOT / "bindings/tests/first-release"
+HEADERS = ["puflab.h", "puflab_plugin.h"]
+
+
+def describe(include: Path, output: Path) -> None:
+    api, plugin = ((include / name).read_text(encoding="utf-8") for name in HEADERS)
+    lines = ["#include <puflab_plugin.h>"]
+    lines += [f"{head} {{ return 0; }}" for head in re.findall(r"^int32_t \w+\([^)]*\)", api, re.M)]
+    lines += ["const PuflabPlugin *puflab_plugin_entry(void) { return 0; }"]
+    # Tables are found by name, so no function's signature would bring them in.
+    lines += [f"{name} layout_of_{name};" for name in re.findall(r"^} (\w+);", plugin, re.M)]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "abi.c").write_text("\n".join(lines) + "\n")
+        build = ["gcc", "-g", "-shared", "-fPIC", f"-I{include}", "abi.c", "-o", "abi.so"]
+        subprocess.run(build, cwd=scratch, check=True)
+        bare = ["--no-show-locs", "--no-comp-dir-path", "--no-corpus-path", "--no-architecture"]
+        bare += ["--no-elf-needed", "--type-id-style", "hash"]
+        subprocess.run(["abidw", *bare, "--out-file", output, "abi.so"], cwd=scratch, check=True)
+
+
+if __name__ == "__main__":
+    for header in HEADERS:
+        shutil.copy(ROOT / "include" / header, BASELINE)
+    describe(BASELINE, BASELINE / "puflab.abi")

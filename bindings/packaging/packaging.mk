@@ -1,0 +1,39 @@
+# Installing, archives, the wheel, and the checks of the bindings that `make test` leaves out.
+
+PREFIX ?= /usr/local
+PACKAGING := bindings/packaging
+
+.PHONY: install dist wheel bindings abi-baseline stress bench-bindings git-install-check
+
+install: all
+	$(PYTHON) $(PACKAGING)/install.py tree $(OUT) "$(DESTDIR)$(PREFIX)"
+
+dist: all
+	$(PYTHON) $(PACKAGING)/install.py archive $(OUT) target/dist
+
+wheel: all
+	PUFLAB_BUILD=$(OUT) $(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir target/dist .
+
+bindings:
+	$(PYTHON) $(PACKAGING)/generate.py
+
+# Only before the first release. From then on the baseline is the promise.
+abi-baseline:
+	$(PYTHON) $(PACKAGING)/abi.py
+
+stress: all $(VENV)/ready
+	PUFLAB_STRESS_SECONDS=60 $(VENV)/bin/pytest -q -s bindings/tests/test_hosts.py
+
+bench-bindings: wheel $(VENV)/ready
+	$(PYTHON) $(PACKAGING)/install.py tree $(OUT) target/bench-tree
+	$(VENV)/bin/pip install --quiet --no-deps --upgrade --target target/bench-site target/dist/*.whl
+	PYTHONPATH=target/bench-site $(VENV)/bin/python bindings/tests/bench_bindings.py target/bench-tree
+
+# Installs the last commit as a user would, which compiles it again.
+git-install-check:
+	$(PYTHON) -m venv --clear target/git-venv
+	CARGO_TARGET_DIR="$(CURDIR)/target" target/git-venv/bin/pip install --quiet "git+file://$(CURDIR)"
+	env -i target/git-venv/bin/python examples/tour.py
+
+# The MEX gateway needs Octave's mex.h.
+lint: export C_INCLUDE_PATH = $(shell mkoctfile -p OCTINCLUDEDIR)

@@ -1,0 +1,928 @@
+/*
+ * puflab: simulate, capture, clone and authenticate strong PUFs.
+ * Made by cbindgen; `make headers` refreshes it.
+ *
+ * Status    Every function returns 0 or a negative PUFLAB_ERROR_ code. puflab_context_error gives
+ *           the text, unless the context itself was the bad handle.
+ * Handles   Objects are uint64_t handles, checked on every call; 0 is never one. Free each with
+ *           its own kind's _free.
+ * Buffers   The caller owns them and gives their capacity in elements. `*needed`, which may be
+ *           null, gets the length of the result. If that exceeds the capacity, the call returns
+ *           PUFLAB_ERROR_SHORT_BUFFER and does nothing else.
+ * Pointers  A pointer that is not null must be valid for its stated length during the call, and an
+ *           output must not overlap another argument. None is kept after the call.
+ * Text      UTF-8, NUL-terminated; lengths count the NUL. Options are `key=value,...`, and may be
+ *           null. A value in double quotes may hold commas.
+ * Bits      Challenges are `count` rows of `challenge_bits` bytes, each 0 or 1. Packed, a row is
+ *           (challenge_bits + 63) / 64 words; bit i is bit i % 64 of word i / 64, and spare bits
+ *           are 0.
+ */
+
+#ifndef PUFLAB_H
+#define PUFLAB_H
+
+#include <stdint.h>
+
+/**
+ * Room for any message to or from a locked chip, and for any lock settings.
+ */
+#define PUFLAB_MESSAGE_CAPACITY 1056
+
+/**
+ * The one-byte message that asks a chip for its hello.
+ */
+#define PUFLAB_MESSAGE_START 1
+
+#define PUFLAB_OK 0
+
+/**
+ * A bad option or argument.
+ */
+#define PUFLAB_ERROR_USAGE -1
+
+/**
+ * Data that cannot be understood, such as a truncated file.
+ */
+#define PUFLAB_ERROR_INPUT -2
+
+/**
+ * A file that cannot be opened, read or written.
+ */
+#define PUFLAB_ERROR_IO -3
+
+#define PUFLAB_ERROR_DEVICE -4
+
+#define PUFLAB_ERROR_PLUGIN -5
+
+#define PUFLAB_ERROR_STORE -6
+
+/**
+ * A policy forbids the request, such as a spent budget.
+ */
+#define PUFLAB_ERROR_REFUSED -7
+
+#define PUFLAB_ERROR_CANCELLED -8
+
+#define PUFLAB_ERROR_NULL_POINTER -9
+
+/**
+ * A handle that was never made, is already freed, or is of another kind.
+ */
+#define PUFLAB_ERROR_BAD_HANDLE -10
+
+/**
+ * A buffer is too short. Only `*needed` was written.
+ */
+#define PUFLAB_ERROR_SHORT_BUFFER -11
+
+/**
+ * The job is still running.
+ */
+#define PUFLAB_ERROR_NOT_FINISHED -12
+
+/**
+ * A bug in puflab.
+ */
+#define PUFLAB_ERROR_INTERNAL -13
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Starts a job that searches for the fewest CRPs that break each design. `devices` has one device
+ * string on each line, in which a range such as `xor:k=2..6` is a sweep.
+ *
+ * Options: `max_crps`, `min_crps`, `steps`, `instances`, `model`, `time_limit`, `repeats`,
+ * `test_crps`, `seed`, `results`, `query_rate`, `detection_time`, `response_bits`,
+ * `allowed_errors` and `verifier`. Finished trials stay in the folder `results`, by default
+ * `puflab-trials`, so a job that was cancelled resumes when it is started again.
+ *
+ * Its report has keys such as `designs/0/crps_to_break`, which is NaN if an instance held, and
+ * `designs/0/tried_up_to`. Its progress and message are those of the current trial.
+ *
+ * Threads: any.
+ */
+int32_t puflab_assess_start(uint64_t context,
+                            const char *devices,
+                            const char *options,
+                            uint64_t *job);
+
+/**
+ * Starts a job that learns a clone from `set_count` CRP sets, with one target for each of their
+ * response columns. Its result is a model.
+ *
+ * `model` is `NAME[:key=value,...]`, or null or empty for the default. Options: `seed`,
+ * `time_limit` (seconds), `attempts`, `test_crps` and `ceiling`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_attack_start(uint64_t context,
+                            const uint64_t *sets,
+                            uint64_t set_count,
+                            const char *model,
+                            const char *options,
+                            uint64_t *job);
+
+/**
+ * Sizes a protocol, and reports its error rates and budget. The options are those of
+ * `puflab plan`, such as `snr=300,q=4,fold=6`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_protocol_plan(uint64_t context, const char *options, uint64_t *report);
+
+/**
+ * Writes, as CSV, the challenges that a tester must measure to enroll a loop of this length.
+ *
+ * Threads: any.
+ */
+int32_t puflab_protocol_write_challenges(uint64_t context, uint64_t elements, const char *file);
+
+/**
+ * Reports a chip's `elements`, its `lock` (`open`, `unlocked` or `locked`), and its `q` and `fold`
+ * if it has them.
+ *
+ * Threads: any.
+ */
+int32_t puflab_chip_status(uint64_t context, uint64_t device, uint64_t *report);
+
+/**
+ * Locks a chip for good, with the bytes from `puflab_record_lock_settings` or
+ * `puflab_store_lock_settings`. A locked chip whose record is lost is of no use.
+ *
+ * Threads: any.
+ */
+int32_t puflab_chip_lock(uint64_t context,
+                         uint64_t device,
+                         const uint8_t *settings,
+                         uint64_t settings_length);
+
+/**
+ * Gives the chip a message and takes its reply: a hello for `PUFLAB_MESSAGE_START`, an answer for
+ * the verifier's request, or a refusal, which the verifier should be given too.
+ *
+ * A chip cannot say a thing twice, so `capacity` must be at least `PUFLAB_MESSAGE_CAPACITY`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_chip_exchange(uint64_t context,
+                             uint64_t device,
+                             const uint8_t *message,
+                             uint64_t message_length,
+                             uint8_t *reply,
+                             uint64_t capacity,
+                             uint64_t *needed);
+
+/**
+ * Gives the library's version. Any of the three may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_library_version(uint32_t *major, uint32_t *minor, uint32_t *patch);
+
+/**
+ * Makes a context. Options: `threads` (0, the default, is one for each core) and `plugins`
+ * (more files or folders, separated as in PATH).
+ *
+ * On `PUFLAB_ERROR_USAGE` a context with default options is still made, so that the error can be
+ * read from it. Free it either way.
+ *
+ * Threads: any.
+ */
+int32_t puflab_context_create(const char *options, uint64_t *context);
+
+/**
+ * Frees a context. Objects that were made with it stay valid until they are freed themselves.
+ *
+ * Threads: any.
+ */
+int32_t puflab_context_free(uint64_t context);
+
+/**
+ * Gives the text of the last error in a call with this context, which this call never replaces.
+ *
+ * Threads: any. Callers that run at the same time should each have a context.
+ */
+int32_t puflab_context_error(uint64_t context, char *text, uint64_t capacity, uint64_t *needed);
+
+/**
+ * Reports the `plugins` that loaded, the `errors` of those that did not, and the `devices` that
+ * can be opened, each with its options.
+ *
+ * Threads: any.
+ */
+int32_t puflab_context_plugins(uint64_t context, uint64_t *report);
+
+/**
+ * Copies CRPs into a set. `responses` holds `count` x `columns` x `repeats` bytes, each 0 or 1.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_create(uint64_t context,
+                           const uint8_t *challenges,
+                           uint64_t count,
+                           uint64_t challenge_bits,
+                           const uint8_t *responses,
+                           uint64_t columns,
+                           uint64_t repeats,
+                           uint64_t *crps);
+
+/**
+ * As `puflab_crps_create`, for raw measurements.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_create_raw(uint64_t context,
+                               const uint8_t *challenges,
+                               uint64_t count,
+                               uint64_t challenge_bits,
+                               const double *values,
+                               uint64_t columns,
+                               uint64_t repeats,
+                               uint64_t *crps);
+
+/**
+ * Gives a set's dimensions, and whether it holds raw measurements. Any output may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_shape(uint64_t context,
+                          uint64_t crps,
+                          uint64_t *count,
+                          uint64_t *challenge_bits,
+                          uint64_t *columns,
+                          uint64_t *repeats,
+                          int32_t *real_valued);
+
+/**
+ * Copies out the challenges, one byte for each bit.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_challenges(uint64_t context,
+                               uint64_t crps,
+                               uint8_t *challenges,
+                               uint64_t capacity,
+                               uint64_t *needed);
+
+/**
+ * Copies out the challenges, packed.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_challenges_packed(uint64_t context,
+                                      uint64_t crps,
+                                      uint64_t *words,
+                                      uint64_t capacity,
+                                      uint64_t *needed);
+
+/**
+ * Copies out the response bits, in the order challenge, column, repeat.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_responses(uint64_t context,
+                              uint64_t crps,
+                              uint8_t *responses,
+                              uint64_t capacity,
+                              uint64_t *needed);
+
+/**
+ * Copies out the responses as numbers, whether they are raw measurements or bits.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_values(uint64_t context,
+                           uint64_t crps,
+                           double *values,
+                           uint64_t capacity,
+                           uint64_t *needed);
+
+/**
+ * Frees a CRP set. A job that is using it keeps it until the job ends.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_free(uint64_t context, uint64_t crps);
+
+/**
+ * Opens a simulator or a board from a string such as `xor:k=4,seed=7`.
+ *
+ * Threads: any. Calls on one device take turns, and a job holds its device until it ends.
+ */
+int32_t puflab_device_open(uint64_t context, const char *name, uint64_t *device);
+
+/**
+ * Gives a device's challenge length and its responses to each challenge. Either may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_shape(uint64_t context,
+                            uint64_t device,
+                            uint64_t *challenge_bits,
+                            uint64_t *columns);
+
+/**
+ * Reports what is known of a device, such as its `chains` and its feed-forward `loops`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_describe(uint64_t context, uint64_t device, uint64_t *report);
+
+/**
+ * Measures each challenge once, and writes `count` x columns bytes, each 0 or 1.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_evaluate(uint64_t context,
+                               uint64_t device,
+                               const uint8_t *challenges,
+                               uint64_t count,
+                               uint64_t challenge_bits,
+                               uint8_t *responses,
+                               uint64_t capacity,
+                               uint64_t *needed);
+
+/**
+ * As `puflab_device_evaluate`, for packed challenges. This is the fastest way to simulate.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_evaluate_packed(uint64_t context,
+                                      uint64_t device,
+                                      const uint64_t *words,
+                                      uint64_t count,
+                                      uint64_t challenge_bits,
+                                      uint8_t *responses,
+                                      uint64_t capacity,
+                                      uint64_t *needed);
+
+/**
+ * Measures each challenge once before any quantizer, and writes `count` x columns values.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_measure_raw(uint64_t context,
+                                  uint64_t device,
+                                  const uint8_t *challenges,
+                                  uint64_t count,
+                                  uint64_t challenge_bits,
+                                  double *values,
+                                  uint64_t capacity,
+                                  uint64_t *needed);
+
+/**
+ * Writes a simulator's noise-free delay difference for each challenge and chain, `count` x
+ * chains values. A negative delay is a 1. An interpose PUF's upper chains come first.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_delays(uint64_t context,
+                             uint64_t device,
+                             const uint8_t *challenges,
+                             uint64_t count,
+                             uint64_t challenge_bits,
+                             double *delays,
+                             uint64_t capacity,
+                             uint64_t *needed);
+
+/**
+ * Copies out a simulated chain's weights: one for each stage, then the bias, as in pypuf's
+ * `weight_array`. Feed-forward loops and an interposed bit each add a stage.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_get_weights(uint64_t context,
+                                  uint64_t device,
+                                  uint64_t chain,
+                                  double *weights,
+                                  uint64_t capacity,
+                                  uint64_t *needed);
+
+/**
+ * Replaces a simulated chain's weights, laid out as `puflab_device_get_weights` gives them.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_set_weights(uint64_t context,
+                                  uint64_t device,
+                                  uint64_t chain,
+                                  const double *weights,
+                                  uint64_t count);
+
+/**
+ * Starts a job that measures many challenges. Options: `crps`, `repeats` and `seed`.
+ *
+ * `challenges` is a CRP set whose challenges are to be measured, or 0 for random ones. With a
+ * `path`, the CRPs go to that file; with null or empty text, the job's result is a CRP set. A
+ * capture from a driver to a file saves as it goes, and carries on from there if started again.
+ *
+ * Threads: any.
+ */
+int32_t puflab_capture_start(uint64_t context,
+                             uint64_t device,
+                             uint64_t challenges,
+                             const char *path,
+                             const char *options,
+                             uint64_t *job);
+
+/**
+ * Frees a device. A job that is using it keeps it until the job ends.
+ *
+ * Threads: any.
+ */
+int32_t puflab_device_free(uint64_t context, uint64_t device);
+
+/**
+ * Reads a CRP file of any supported format into a set. `report`, which may be null, gets a new
+ * handle to the account of how the file was read.
+ *
+ * `options` may be null. They are the command line's, so where an error asks for
+ * `--response-field 3`, pass `response_field=3`: `bits`, `responses`, `challenge_field`,
+ * `response_field`, `chip_field`, `chip`, `radix`, `values`, `skip`, `member` and `max_ratio`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_read(uint64_t context,
+                         const char *path,
+                         const char *options,
+                         uint64_t *crps,
+                         uint64_t *report);
+
+/**
+ * Writes a set as `.crp`, `.npz`, `.csv`, `.txt` or `.mat`, by the path's extension. On failure,
+ * whatever was at `path` stays as it was.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_write(uint64_t context, uint64_t crps, const char *path);
+
+/**
+ * Reads only a file's challenges, row for row and one byte for each bit. The file need hold no
+ * responses. `options` are those of `puflab_crps_read`; `challenge_bits` may be null, and is set
+ * even when the buffer is short.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_challenges(uint64_t context,
+                               const char *path,
+                               const char *options,
+                               uint64_t *challenge_bits,
+                               uint8_t *challenges,
+                               uint64_t capacity,
+                               uint64_t *needed);
+
+/**
+ * Starts a job that rewrites the file `from` in the format that the extension of `to` names. Its
+ * report says how `from` was read. `options` are those of `puflab_crps_read`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_convert_start(uint64_t context,
+                                  const char *from,
+                                  const char *to,
+                                  const char *options,
+                                  uint64_t *job);
+
+/**
+ * Starts a job that measures the quality of CRP files, and compares them as chips. `paths` has
+ * one on each line, and `options` are those of `puflab_crps_read`.
+ *
+ * Its report has keys such as `files/0/crps`, `files/0/responses/0/reliability/value` and
+ * `chips/uniqueness/interval/0`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_inspect_start(uint64_t context,
+                                  const char *paths,
+                                  const char *options,
+                                  uint64_t *job);
+
+/**
+ * As `puflab_file_inspect_start`, for `set_count` CRP sets.
+ *
+ * Threads: any.
+ */
+int32_t puflab_crps_inspect_start(uint64_t context,
+                                  const uint64_t *sets,
+                                  uint64_t set_count,
+                                  uint64_t *job);
+
+/**
+ * As `puflab_file_inspect_start`, for `device_count` devices, which are measured in turn on the
+ * same challenges. Options: `crps`, `repeats`, `seed`, `flips` and `epsilon`.
+ *
+ * Threads: any. The job holds each device only while it measures that one.
+ */
+int32_t puflab_device_inspect_start(uint64_t context,
+                                    const uint64_t *devices,
+                                    uint64_t device_count,
+                                    const char *options,
+                                    uint64_t *job);
+
+/**
+ * Says whether a job has finished, and what share of it is done, from 0 to 1. For an attack that
+ * is the share of its time limit. Either output may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_poll(uint64_t context, uint64_t job, int32_t *finished, double *fraction);
+
+/**
+ * Gives one line on what a job is doing, for a progress display.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_message(uint64_t context,
+                           uint64_t job,
+                           char *text,
+                           uint64_t capacity,
+                           uint64_t *needed);
+
+/**
+ * Asks a job to stop, and returns at once. Unless it finishes first, its status becomes
+ * `PUFLAB_ERROR_CANCELLED`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_cancel(uint64_t context, uint64_t job);
+
+/**
+ * Waits up to `timeout_ms`, or for ever if that is negative, and returns the job's own status or
+ * `PUFLAB_ERROR_NOT_FINISHED`.
+ *
+ * On success, gives new handles to what the job made (0 if it makes nothing) and to its report.
+ * Either output may be null. The caller frees each handle that it takes.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_wait(uint64_t context,
+                        uint64_t job,
+                        int32_t timeout_ms,
+                        uint64_t *result,
+                        uint64_t *report);
+
+/**
+ * Frees a job. One that is still running is cancelled and waited for.
+ *
+ * Threads: any.
+ */
+int32_t puflab_job_free(uint64_t context, uint64_t job);
+
+/**
+ * Loads an ONNX file.
+ *
+ * Threads: any. Calls on one model take turns, and a job holds its model until it ends.
+ */
+int32_t puflab_model_read(uint64_t context, const char *path, uint64_t *model);
+
+/**
+ * Saves a model as an ONNX file. A failure leaves any older file as it was.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_write(uint64_t context, uint64_t model, const char *path);
+
+/**
+ * Gives a model's challenge length and its number of targets. Either may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_shape(uint64_t context,
+                           uint64_t model,
+                           uint64_t *challenge_bits,
+                           uint64_t *targets);
+
+/**
+ * Writes `count` x targets probabilities of response 1. Above 0.5, the predicted bit is 1.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_evaluate(uint64_t context,
+                              uint64_t model,
+                              const uint8_t *challenges,
+                              uint64_t count,
+                              uint64_t challenge_bits,
+                              float *probabilities,
+                              uint64_t capacity,
+                              uint64_t *needed);
+
+/**
+ * Starts a job that scores a model on a CRP set. Its result is a CRP set of the predicted bits.
+ *
+ * Threads: any.
+ */
+int32_t puflab_predict_start(uint64_t context, uint64_t model, uint64_t crps, uint64_t *job);
+
+/**
+ * Frees a model. A job that is using it keeps it until the job ends.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_free(uint64_t context, uint64_t model);
+
+/**
+ * Writes the report of an inspection, an attack or an assessment as one HTML page with plots.
+ * `path` ends in `.html`.
+ * `command`, which may be null, is shown as the way to get the result again.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_write_html(uint64_t context,
+                                 uint64_t report,
+                                 const char *command,
+                                 const char *path);
+
+/**
+ * Plans a protocol with these options, such as `snr=300,q=4`, and writes the plan as one HTML
+ * page with plots. `path` ends in `.html`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_plan_write_html(uint64_t context, const char *options, const char *path);
+
+/**
+ * Tests the plugin file at `path` for conformance. The report has `passed`, and `checks`, each with
+ * its `name`, `outcome` and `detail`. A plugin that fails them is not an error of this call.
+ *
+ * Options: `device`, the device string with which to open a driver, and `challenges`, a file of
+ * challenges to use in place of random ones. It measures a few thousand, and never locks a chip.
+ *
+ * Threads: any.
+ */
+int32_t puflab_plugin_check(uint64_t context,
+                            const char *path,
+                            const char *options,
+                            uint64_t *report);
+
+/**
+ * Starts a job that enrolls a chip and leaves it unlocked. `source` is a device, or a CRP set of
+ * raw counts. The options are those of `puflab enroll`. The job's result is an enrollment.
+ *
+ * When a chip is enrolled again, pass its `earlier` record, so that its counts carry over.
+ * Otherwise pass null and 0.
+ *
+ * Threads: any.
+ */
+int32_t puflab_enrollment_start(uint64_t context,
+                                uint64_t source,
+                                const char *options,
+                                const uint8_t *earlier,
+                                uint64_t earlier_length,
+                                uint64_t *job);
+
+/**
+ * Gives an enrollment's record: secret, opaque bytes that keep their length for life.
+ *
+ * The `puflab_record_` functions change a record in place. Give one record to one call at a time,
+ * and save it durably after each call, even a refused one, before you send a message or act on a
+ * verdict. An older copy would accept an answer twice and spend the budget again.
+ *
+ * Threads: any.
+ */
+int32_t puflab_enrollment_record(uint64_t context,
+                                 uint64_t enrollment,
+                                 uint8_t *record,
+                                 uint64_t capacity,
+                                 uint64_t *needed);
+
+/**
+ * Frees an enrollment.
+ *
+ * Threads: any.
+ */
+int32_t puflab_enrollment_free(uint64_t context, uint64_t enrollment);
+
+/**
+ * Gives the secret bytes for `puflab_chip_lock`. Save the record before you lock the chip.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_lock_settings(uint64_t context,
+                                    uint8_t *record,
+                                    uint64_t record_length,
+                                    uint8_t *settings,
+                                    uint64_t capacity,
+                                    uint64_t *needed);
+
+/**
+ * As `puflab_store_begin`. A record remembers only its last eight nonces; a database that keeps
+ * them all (bytes 1 to 12 of a hello) also stops older hellos from being replayed to spend budget.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_begin(uint64_t context,
+                            uint8_t *record,
+                            uint64_t record_length,
+                            const uint8_t *hello,
+                            uint64_t hello_length,
+                            uint8_t *request,
+                            uint64_t capacity,
+                            uint64_t *needed,
+                            uint64_t *attempt);
+
+/**
+ * As `puflab_store_finish`.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_finish(uint64_t context,
+                             uint8_t *record,
+                             uint64_t record_length,
+                             uint64_t attempt,
+                             const uint8_t *reply,
+                             uint64_t reply_length,
+                             uint64_t *report);
+
+/**
+ * Revokes a record for good.
+ *
+ * Threads: any, one call at a time for each record.
+ */
+int32_t puflab_record_revoke(uint64_t context, uint8_t *record, uint64_t record_length);
+
+/**
+ * Reports a record's profile, counts and budget, and nothing secret.
+ *
+ * Threads: any.
+ */
+int32_t puflab_record_describe(uint64_t context,
+                               const uint8_t *record,
+                               uint64_t record_length,
+                               uint64_t *report);
+
+/**
+ * Gives the number at `key`, a path such as `targets/0/accuracy`. True is 1, false is 0, null is
+ * NaN, and a list gives its length.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_number(uint64_t context, uint64_t report, const char *key, double *value);
+
+/**
+ * Gives the text at `key`, a path such as `targets/0/verdict`. Anything but a string comes as
+ * JSON, so an empty key gives the whole report, as the command line's `--json` does.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_text(uint64_t context,
+                           uint64_t report,
+                           const char *key,
+                           char *text,
+                           uint64_t capacity,
+                           uint64_t *needed);
+
+/**
+ * Frees a report.
+ *
+ * Threads: any.
+ */
+int32_t puflab_report_free(uint64_t context, uint64_t report);
+
+/**
+ * Opens a store. With the option `create=true`, makes one if there is none.
+ *
+ * Threads: any. Threads that share a handle share their disk writes, which is much the fastest.
+ * Any number of processes may open one store, each after any `fork`.
+ */
+int32_t puflab_store_open(uint64_t context,
+                          const char *location,
+                          const char *options,
+                          uint64_t *store);
+
+/**
+ * Closes a store.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_free(uint64_t context, uint64_t store);
+
+/**
+ * Starts a job that enrolls a chip as `id`. `source` is a device, which is locked once its record
+ * is on disk, or a CRP set of raw counts. The options are those of `puflab enroll`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_enroll_start(uint64_t context,
+                                  uint64_t store,
+                                  const char *id,
+                                  uint64_t source,
+                                  const char *options,
+                                  uint64_t *job);
+
+/**
+ * Locks a chip that was enrolled from measurements, after checking that it is that chip.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_lock(uint64_t context, uint64_t store, const char *id, uint64_t device);
+
+/**
+ * Gives the secret bytes with which a tester, or `puflab_chip_lock`, locks the chip. `capacity`
+ * must be at least `PUFLAB_MESSAGE_CAPACITY`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_lock_settings(uint64_t context,
+                                   uint64_t store,
+                                   const char *id,
+                                   uint8_t *settings,
+                                   uint64_t capacity,
+                                   uint64_t *needed);
+
+/**
+ * Takes a chip's hello, charges its budget, and gives the request to send it. Keep `attempt` for
+ * the finishing call. An open chip needs no hello, and its request may be longer than
+ * `PUFLAB_MESSAGE_CAPACITY`.
+ *
+ * On `PUFLAB_ERROR_REFUSED` the error's text starts with a reason, such as `budget-spent:`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_begin(uint64_t context,
+                           uint64_t store,
+                           const char *id,
+                           const uint8_t *hello,
+                           uint64_t hello_length,
+                           uint8_t *request,
+                           uint64_t capacity,
+                           uint64_t *needed,
+                           uint64_t *attempt);
+
+/**
+ * Judges the chip's reply, and uses the request up. Returns 0 only if the chip is accepted, and
+ * `PUFLAB_ERROR_REFUSED` if it is not. In both cases `report`, unless null, gets a verdict to free.
+ * Its scores depend on the model, so they must not reach the other side.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_finish(uint64_t context,
+                            uint64_t store,
+                            const char *id,
+                            uint64_t attempt,
+                            const uint8_t *reply,
+                            uint64_t reply_length,
+                            uint64_t *report);
+
+/**
+ * Runs one whole authentication of a device, and ends as `puflab_store_finish` does.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_authenticate(uint64_t context,
+                                  uint64_t store,
+                                  const char *id,
+                                  uint64_t device,
+                                  uint64_t *report);
+
+/**
+ * Revokes a chip for good.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_revoke(uint64_t context, uint64_t store, const char *id);
+
+/**
+ * Reports the `chips`, each with its profile, counts and budget: all, or with an `id` just one.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_list(uint64_t context, uint64_t store, const char *id, uint64_t *report);
+
+/**
+ * Reports the `last` so many `events` of the audit log, oldest first: all chips', or with an `id`
+ * just one's.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_log(uint64_t context,
+                         uint64_t store,
+                         const char *id,
+                         uint64_t last,
+                         uint64_t *report);
+
+/**
+ * Writes every chip, secrets included, to a new owner-only file. `chips` may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_export(uint64_t context, uint64_t store, const char *file, uint64_t *chips);
+
+/**
+ * Merges an export, whole or not at all. The option `replace=true` takes the file's enrollment
+ * where an id has another one here. `chips` may be null.
+ *
+ * Threads: any.
+ */
+int32_t puflab_store_import(uint64_t context,
+                            uint64_t store,
+                            const char *file,
+                            const char *options,
+                            uint64_t *chips);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* PUFLAB_H */

@@ -1,0 +1,83 @@
+function package_test(part)
+%PACKAGE_TEST Runs one part of the tests of the +puflab package.
+feval(part);
+disp('done');
+end
+
+function raises(identifier, words, work)
+try
+    work();
+catch failure
+    assert(strcmp(failure.identifier, identifier), failure.message);
+    assert(~isempty(strfind(failure.message, words)), failure.message);
+    return
+end
+error('nothing was raised');
+end
+
+function layouts()
+for bits = [5 64 130]
+    puf = puflab.Device('xor:k=2', 'n', bits);
+    challenges = rand(9001, bits) > 0.5;
+    signs = 1 - 2 * challenges;
+    features = [fliplr(cumprod(fliplr(signs), 2)), ones(9001, 1)];
+    delays = features * [puf.weights(1); puf.weights(2)].';
+    assert(puf.delays(challenges), delays, 1e-3);
+    expected = prod(puf.delays(challenges), 2) < 0;
+    for form = {challenges, double(challenges), signs, int8(signs), sparse(challenges)}
+        assert(isequal(puf.evaluate(form{1}), expected));
+    end
+    assert(isequal(puf.evaluate(challenges(7, :)), expected(7)));
+    assert(isequal(puflab.internal.measure('device_delays', puf, challenges, 999 * bits), ...
+        puf.delays(challenges)));
+end
+end
+
+function errors()
+puf = puflab.Device('arbiter');
+raises('puflab:usage', 'kk', @() puflab.Device('xor', 'kk', 1));
+raises('puflab:usage', 'pairs', @() puflab.plan('Snr'));
+raises('puflab:usage', 'whole number', @() puf.weights(0));
+raises('puflab:io', '100%d.npz', @() puflab.Crps('100%d.npz'));
+raises('puflab:input', 'all 1', @() puf.evaluate(ones(1, 64)));
+raises('puflab:input', 'mix', @() puf.evaluate([0, -ones(1, 63)]));
+raises('puflab:input', '(1, 64) is NaN', @() puf.evaluate([zeros(1, 63), NaN]));
+raises('puflab:badHandle', 'device', @() puflab.attack(puf));
+assert(~isempty(strfind(get_help_text('puflab.attack'), 'TimeLimit')));
+end
+
+function sets()
+challenges = rand(20, 70) > 0.5;
+values = rand(20, 2, 3);
+made = puflab.Crps(challenges, values, 'Raw', true);
+made.write('é, a.crp');
+copy = puflab.Crps('é, a.crp');
+assert(isequal(copy.challenges(), challenges) && isequal(copy.responses(), values));
+puf = puflab.Device('arbiter:n=70');
+again = puf.capture(copy, 'Repeats', 2);
+assert(isequal(again.responses(), repmat(puf.evaluate(challenges), [1 1 2])));
+report = puflab.inspect({again, again});
+assert(report.files(2).crps == 20);
+handle = made.Handle;
+clear made
+assert(puflab.internal.gateway('crps_free', handle) == -10);
+end
+
+function assessment()
+report = puflab.assess('arbiter:n=16', 'Model', 'lr', 'Instances', 1, 'MaxCrps', 2000);
+assert(report.designs(1).crps_to_break <= 2000);
+end
+
+function protocol()
+report = puflab.plan('Snr', 300, 'FalseAccept', 1e-15);
+assert(report.log10_false_accept <= -15);
+store = puflab.Store('fleet.db', 'Create', true);
+chip = puflab.Device('loop');
+store.enroll('door', chip);
+[request, attempt] = store.begin('door', chip.exchange(1));
+reply = chip.exchange(request);
+assert(store.finish('door', attempt, reply));
+assert(~store.finish('door', attempt, reply));
+store.revoke('door');
+assert(~store.authenticate('door', chip));
+end

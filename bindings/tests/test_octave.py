@@ -1,0 +1,70 @@
+"""The MATLAB package, under Octave."""
+
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from installed import BARE, check_tour, octave, run
+
+
+def test_the_tour(prefix):
+    check_tour(run(*octave(prefix), prefix / "share/puflab/examples/tour.m"))
+
+
+@pytest.mark.parametrize("part", ["layouts", "errors", "sets", "assessment", "protocol"])
+def test_the_package(prefix, part):
+    assert run(*octave(prefix), "--eval", f"package_test {part}") == "done\n"
+
+
+def test_clear_all_after_a_prediction(prefix):
+    script = """
+        puf = puflab.Device('arbiter');
+        clone = puflab.attack(puf.capture(3000), 'Model', 'lr');
+        clone.write('clone.onnx');
+        for round = 1:3
+            clone = puflab.Model('clone.onnx');
+            puf = puflab.Device('arbiter');
+            report = clone.score(puf.capture(1000));
+            disp(report.targets.accuracy > 0.9);
+            clear all
+        end"""
+    assert run(*octave(prefix), "--eval", script) == "1\n1\n1\n"
+
+
+def test_ctrl_c_cancels_a_job(prefix):
+    script = """
+        puf = puflab.Device('xor:k=9'); hard = puf.capture(1e5);
+        unwind_protect
+            disp('started'); fflush(stdout);
+            puflab.attack(hard, 'TimeLimit', 300);
+        unwind_protect_cleanup
+            disp('interrupted'); fflush(stdout); pause(300);
+        end"""
+    command = [*octave(prefix), "--eval", script]
+    with subprocess.Popen(command, env=BARE, stdout=subprocess.PIPE, text=True) as process:
+
+        def jobs():
+            names = Path(f"/proc/{process.pid}/task").glob("*/comm")
+            return sum(name.read_text() == "puflab-job\n" for name in names)
+
+        try:
+            assert process.stdout.readline() == "started\n"
+            while not jobs() and process.poll() is None:
+                time.sleep(0.1)
+            time.sleep(1)
+            begun = time.monotonic()
+            process.send_signal(signal.SIGINT)
+            assert process.stdout.readline() == "interrupted\n"
+            assert time.monotonic() - begun < 100 and jobs() == 0
+        finally:
+            process.kill()
+
+
+def test_users_can_build_the_gateway(prefix, tmp_path):
+    copy = shutil.copytree(prefix, tmp_path / "copy", symlinks=True)
+    (copy / "share/puflab/matlab/+puflab/+internal/gateway.mex").unlink()
+    run(*octave(copy), "--eval", "puflab.build")
+    assert run(*octave(copy), "--eval", "package_test protocol") == "done\n"

@@ -1,0 +1,132 @@
+"""The installed wheel."""
+
+import multiprocessing
+import pickle
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pypuf.io
+import pypuf.simulation
+import pytest
+from installed import ROOT, check_tour, run
+
+
+def test_the_tour_and_the_command_line(site):
+    env = {"PYTHONPATH": str(site)}
+    check_tour(run(sys.executable, ROOT / "examples/tour.py", env=env))
+    assert "libpuflab_model_onnx" in run(site / "bin/puflab", "plugins", env=env)
+    assert (site / "puflab/py.typed").exists()
+
+
+def test_every_layout_answers_as_pypuf(puflab):
+    peer, puf = pypuf.simulation.XORArbiterPUF(64, 3, seed=1), puflab.Device("xor:k=3", n=64)
+    for chain, weights in enumerate(peer.weight_array):
+        puf.set_weights(chain, weights)
+    signs = pypuf.io.random_inputs(64, 5000, seed=2)
+    bits, expected = puflab.from_signs(signs), puflab.from_signs(peer.eval(signs))
+    assert np.array_equal(puflab.to_signs(bits), signs)
+    for layout in (bits, bits > 0, bits.tolist(), bits.astype(float), np.asfortranarray(bits)):
+        assert np.array_equal(puf.evaluate(layout), expected)
+    assert [puf.evaluate(row)[0] for row in np.asfortranarray(bits)[:99]] == list(expected[:99])
+    words = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
+    assert np.array_equal(puf.evaluate_packed(words), expected)
+    assert np.array_equal((puf.delays(bits) < 0).sum(axis=1) % 2, expected)
+    assert np.array_equal(puf.capture(challenges=bits).responses[:, 0, 0], expected)
+    assert puf.evaluate(bits[:0]).shape == (0,)
+    puf._batch = 64 * 77
+    assert np.array_equal(puf.evaluate(bits), expected)
+
+
+@pytest.mark.parametrize(
+    "challenges, words",
+    [
+        (-np.ones((2, 64)), "from_signs"),
+        (np.full((2, 64), 256), "256 at"),
+        (np.full(64, 0.5), "0.5 at"),
+        (np.full(64, 2, np.uint8), "0 or 1"),
+        (np.zeros((2, 63)), "63"),
+        (np.zeros((2, 2, 64)), "each row"),
+    ],
+)
+def test_bad_challenges_are_refused(puflab, challenges, words):
+    with pytest.raises(ValueError, match=words):
+        puflab.Device("arbiter").evaluate(challenges)
+
+
+def test_errors_have_types_and_causes(puflab):
+    with pytest.raises(puflab.errors.UsageError, match="unknown option 'kk'"):
+        puflab.Device("xor", kk=1)
+    with pytest.raises(puflab.errors.UsageError, match="k=2,n=8"):
+        puflab.Device("xor", k="2,n=8")
+    with pytest.raises(OSError, match="nowhere.npz"):
+        puflab.Crps.read("nowhere.npz")
+    with pytest.raises(ValueError, match="NUL"):
+        puflab.Store("a\0b", create=True)
+    with puflab.Device("xor") as puf:
+        pass
+    with pytest.raises(puflab.Error, match="closed"):
+        puf.describe()
+
+
+def test_sets_keep_their_content(puflab):
+    challenges, values = puflab.random_challenges(50, 70), np.arange(300.0).reshape(50, 2, 3) / 7
+    puflab.Crps(challenges, values, raw=True).write(Path('é, "a".crp'))
+    puflab.convert('é, "a".crp', "b.npz")
+    copy = pickle.loads(pickle.dumps(puflab.Crps.read("b.npz")))
+    assert np.array_equal(copy[10:].responses, values[10:])
+    assert np.array_equal(puflab.read_challenges("b.npz"), challenges)
+    assert puflab.inspect("b.npz")["files"][0]["crps"] == len(copy) == 50
+
+
+def test_a_clone_survives_its_file(puflab):
+    puf = puflab.Device("arbiter")
+    puflab.attack(puf.capture("5k"), model="lr", page="a.html").write("clone.onnx")
+    clone, fresh = puflab.Model("clone.onnx"), puf.capture(2000)
+    agreement = np.mean(clone.evaluate(fresh.challenges) == fresh.responses.ravel())
+    assert clone.score(fresh)["targets"][0]["accuracy"] == pytest.approx(agreement)
+    assert agreement > 0.95 and "<svg" in Path("a.html").read_text()
+
+
+def test_assess(puflab):
+    report = puflab.assess("arbiter:n=16", model="lr", instances=1, max_crps=2000)
+    assert report["designs"][0]["crps_to_break"] <= 2000
+
+
+def test_a_reply_counts_once_and_a_revoked_chip_fails(puflab):
+    store, chip = puflab.Store("fleet.db", create=True), puflab.Device("loop")
+    store.enroll("door", chip)
+    request, attempt = store.begin("door", chip.exchange())
+    reply = chip.exchange(request)
+    assert store.finish("door", attempt, reply)
+    assert not store.finish("door", attempt, reply)
+    store.revoke("door")
+    assert not store.authenticate("door", chip)
+    assert store.export_to("all.jsonl") == puflab.Store("b", create=True).import_from("all.jsonl")
+    assert store.chips()[0]["revoked"] and store.log("door")
+
+
+def test_ctrl_c_from_a_thread_that_runs_meanwhile_ends_an_attack(puflab):
+    hard, begun = puflab.Device("xor:k=9").capture("100k"), time.monotonic()
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        puflab.attack(hard, time_limit=300)
+    assert time.monotonic() - begun < 100
+
+
+def test_a_forked_child_gets_an_error_and_not_a_hang(puflab):
+    puf, many = puflab.Device("xor"), puflab.random_challenges(200_000)
+    expected = puf.evaluate(many)
+
+    def child():
+        with pytest.raises(puflab.Error, match="fork"):
+            puf.evaluate(many)
+        assert np.array_equal(puflab.Device("xor").evaluate(many), expected)
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(100)
+    assert process.exitcode == 0

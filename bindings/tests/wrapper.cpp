@@ -1,0 +1,72 @@
+// What puflab.hpp adds to the C API: ownership, exceptions, shapes and cancelling.
+#include "check.h"
+#include <puflab.hpp>
+
+#include <thread>
+
+using namespace puflab;
+
+// Destroyed after the main thread's context.
+static Device lasting("arbiter");
+
+template <class Work> static int32_t failure(Work work, const char *words) {
+    try {
+        work();
+    } catch (const Error &error) {
+        CHECK(std::string(error.what()).find(words) != std::string::npos);
+        return error.status;
+    }
+    return PUFLAB_OK;
+}
+
+static void objects_own_their_handles() {
+    uint64_t handle = 0;
+    {
+        Device first("xor");
+        const Device second = std::move(first);
+        handle = second.handle();
+        std::thread([&] { CHECK(second.challenge_bits() == 64); }).join();
+    }
+    CHECK(puflab_device_free(context(), handle) == PUFLAB_ERROR_BAD_HANDLE);
+}
+
+static void failures_throw() {
+    CHECK(failure([] { Device("xor:kk=1"); }, "unknown option 'kk'") == PUFLAB_ERROR_USAGE);
+    CHECK(failure([] { configure("cores=1"); }, "cores") == PUFLAB_ERROR_USAGE);
+    CHECK(failure([] { lasting.evaluate(Bytes(65)); }, "whole rows") == PUFLAB_ERROR_USAGE);
+    const auto stop = [](double, Text) { return false; };
+    const Crps hard = Device("xor:k=9").capture("crps=100k");
+    CHECK(failure([&] { attack(hard, "", "", stop); }, "cancel") == PUFLAB_ERROR_CANCELLED);
+}
+
+static void sets_keep_their_shape() {
+    const Crps captured = lasting.capture("crps=3000");
+    CHECK(lasting.evaluate(captured.challenges()) == captured.responses());
+    CHECK((lasting.delays(captured.challenges()).at(9) < 0) == captured.responses().at(9));
+    Crps(captured.challenges(), 64, captured.responses()).write("set.npz");
+    CHECK(Crps::read("set.npz").responses() == captured.responses());
+    CHECK(captured.inspect().number("files/0/crps") == 3000);
+    CHECK(Crps(Bytes(8), 4, std::vector<double>(12, 0.5), 2).shape().repeats == 3);
+    const Report found = assess("arbiter:n=16", "model=lr,instances=1,max_crps=2k");
+    CHECK(found.number("designs/0/crps_to_break") <= 2000);
+}
+
+static void a_reply_counts_once() {
+    CHECK(plan("snr=300").number("log10_false_accept") <= -12);
+    Store store("fleet.db", "create=true");
+    Device chip("loop");
+    store.enroll("door", chip);
+    const Request request = store.begin("door", chip.exchange());
+    const Bytes reply = chip.exchange(request.message);
+    CHECK(store.finish("door", request.attempt, reply).accepted);
+    CHECK(!store.finish("door", request.attempt, reply));
+}
+
+int main() {
+    configure("threads=2");
+    objects_own_their_handles();
+    failures_throw();
+    sets_keep_their_shape();
+    a_reply_counts_once();
+    puts("done");
+}
