@@ -1,5 +1,6 @@
 //! A chip that can be enrolled, locked and authenticated. `docs/protocol.md` specifies the bytes.
 
+mod keystream;
 mod open;
 mod responder;
 mod settings;
