@@ -56,7 +56,11 @@ pub fn describe(plan: &Plan) -> String {
                 "extrapolated"
             };
             let enforced = if plan.lockdown.is_some() { "" } else { "; it cannot be enforced" };
-            format!("{count} authentications ({bits} bits, {basis}){enforced}")
+            let sooner = plan.authentications_to_strike_limit.filter(|&sooner| sooner < count);
+            let sooner = sooner.map_or(String::new(), |sooner| {
+                format!("; false rejects may end the chip's life after about {sooner}")
+            });
+            format!("{count} authentications ({bits} bits, {basis}){enforced}{sooner}")
         }
         _ => "unknown, so this profile cannot be enrolled".into(),
     };

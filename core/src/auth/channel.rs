@@ -23,6 +23,10 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
+    pub fn worst_noise(&self, model: &ChipModel) -> f64 {
+        model.noise * model.noise_margin * (1.0 + self.noise_drift)
+    }
+
     /// The most that a bit is taken to lean.
     pub fn ceiling(&self) -> f64 {
         1.0 - 2.0 * self.floor.max(LEAST_FLOOR)
@@ -53,7 +57,7 @@ pub struct Responders {
 
 impl Channel<'_> {
     fn worst_noise(&self) -> f64 {
-        self.model.noise * self.model.noise_margin * (1.0 + self.tolerance.noise_drift)
+        self.tolerance.worst_noise(self.model)
     }
 
     /// Gives the error rate that the verifier assumes for each challenge.

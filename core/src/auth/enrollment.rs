@@ -97,7 +97,8 @@ pub fn enroll(
     let quantizer = Quantizer::equiprobable(profile.q, model.offset, model.spread())?;
     let (verifier, mut plan) = Verifier::new(model, quantizer, profile.fold, &targets)?;
     let exposure = verifier.exposure();
-    policy.budget_bits = cap.map_or(budget, |cap| budget.min(cap.0 as u64 * exposure));
+    policy.budget_bits =
+        cap.map_or(budget, |cap| budget.min(exposure.saturating_mul(cap.0 as u64)));
     plan.set_budget(policy.budget_bits);
     let mut record = Record { verifier, policy, ledger: Ledger::default() };
     if let Some(earlier) = earlier {

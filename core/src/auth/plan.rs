@@ -68,6 +68,9 @@ pub struct Plan {
     /// The uncounted answers that a thief with the chip and its gate key can expect to get by
     /// guessing proofs, before the chip falls silent.
     pub forced_answers: Option<f64>,
+    /// When the chip's own false rejects, at the worst drift, can be expected to reach the strike
+    /// limit on one side. With a loose target that ends its life before the budget does.
+    pub authentications_to_strike_limit: Option<u64>,
     pub measurements: usize,
     pub seconds_per_authentication: f64,
     pub exposure_per_authentication: u64,
@@ -178,6 +181,7 @@ impl Plan {
         let bits_needed = needed(targets.test);
         let bits = targets.bits.or(bits_needed).unwrap_or(MAX_MESSAGE_BITS);
         let mut rates = laws.rates(targets.test, bits, ln_reject);
+        let log10_answer_reject = rates.log10_false_reject;
         let mut meets_targets = bits >= LEAST_BITS && rates.keeps_out(accept);
         let lockdown = lockdown_accept.map(|accept| {
             let proof = lockdown::size(responders.proof, accept, ln_reject.exp());
@@ -212,6 +216,10 @@ impl Plan {
             hamming: laws.rates(Test::Hamming, bits, ln_reject),
             forced_answers: lockdown.as_ref().map(|proof| {
                 targets.strike_limit as f64 / (10f64.powf(-proof.log10_false_accept) - 1.0)
+            }),
+            authentications_to_strike_limit: lockdown.as_ref().map(|proof| {
+                let likelier = proof.log10_false_reject.max(log10_answer_reject);
+                (targets.strike_limit as f64 / 10f64.powf(likelier)) as u64
             }),
             lockdown,
             measurements,

@@ -203,12 +203,28 @@ impl Record {
         self.verifier == other.verifier
     }
 
+    pub fn is_revoked(&self) -> bool {
+        self.ledger.revoked
+    }
+
+    pub fn same_silicon(&self, other: &Self) -> bool {
+        self.verifier.model.same_silicon(&other.verifier.model)
+    }
+
+    /// Whether `other` is an enrollment of the same silicon that the chip was not locked with,
+    /// as far as the counts tell. A chip takes only one lock.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.ledger, &other.ledger);
+        let unused = !theirs.lock_issued || theirs.attempts < ours.attempts;
+        ours.lock_issued && unused && self.same_silicon(other)
+    }
+
     /// Takes on all that `earlier` has spent and suffered, be it a copy or an older enrollment.
     pub fn inherit(&mut self, earlier: &Self) {
         self.ledger.raise_to(&earlier.ledger);
         if self.is_copy_of(earlier) {
             self.ledger.lock_issued |= earlier.ledger.lock_issued;
-        } else if self.verifier.model.same_silicon(&earlier.verifier.model) {
+        } else if self.same_silicon(earlier) {
             // A bit of a weaker profile told more, so the share spent carries over too.
             let scaled = u128::from(earlier.ledger.spent_bits) * u128::from(self.budget_bits())
                 / u128::from(earlier.budget_bits().max(1));

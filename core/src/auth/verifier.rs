@@ -4,7 +4,7 @@ use super::channel::{Channel, Tolerance};
 use super::plan::{Plan, VERDICT_BITS};
 use super::targets::{Targets, Test};
 use crate::device::chip::wire::{self, OpenRequest};
-use crate::device::chip::{Direction, GateKey, LockSettings, MAX_MESSAGE_BITS, Nonces};
+use crate::device::chip::{Chip, Direction, GateKey, LockSettings, MAX_MESSAGE_BITS, Nonces};
 use crate::enroll::ChipModel;
 use crate::{Result, ensure, error};
 use puflab_base::quantize::{Quantizer, parity_above};
@@ -77,6 +77,11 @@ impl Verifier {
 
     pub fn lock_settings(&self) -> &LockSettings {
         &self.lock
+    }
+
+    /// Checks that an unlocked chip is this one, and is within the drift that its rates allow.
+    pub fn confirm(&self, chip: &mut dyn Chip) -> Result<()> {
+        self.model.confirm(chip, self.tolerance.gain_drift, self.tolerance.worst_noise(&self.model))
     }
 
     pub fn is_open(&self) -> bool {

@@ -109,8 +109,13 @@ fn group(measurements: &CrpSet) -> Result<(Design, BTreeMap<&[u64], Readings>)> 
     let mut readings = BTreeMap::<_, Readings>::new();
     let rows = measurements.challenges().iter().zip(values.chunks_exact(columns * shape.repeats));
     for (index, (challenge, values)) in rows.enumerate() {
-        let counts = values.iter().all(|value| (-32768.0..=32767.0).contains(value));
-        ensure!(counts, Input, "a response to challenge {index} is not a signed 16-bit count");
+        // Averages would hide the noise, and other units would misplace the thresholds.
+        let counts = values.iter().all(|&value| f64::from(value as i16) == value);
+        ensure!(
+            counts,
+            Input,
+            "a response to challenge {index} is not a whole, signed 16-bit count"
+        );
         // Text files cannot tell repeats from columns, so a row's values all count as repeats.
         readings.entry(challenge).or_default().0.extend(values);
     }

@@ -14,6 +14,8 @@ use std::path::Path;
 
 /// Random challenges on which the model is tested, beside those it is solved from.
 const CHECKS: usize = 256;
+/// Measurements that check a chip before it is locked, which cannot be undone.
+const CONFIRMATIONS: usize = 4096;
 pub const MAX_REPEATS: usize = 10_000;
 /// Estimates are raised by this many standard errors before error rates are built on them.
 const MARGIN: f64 = 2.5;
@@ -71,26 +73,42 @@ impl ChipModel {
         predicted
     }
 
-    /// Whether two enrollments are of one piece of silicon: they differ by less than its noise.
+    /// Whether two enrollments are of one piece of silicon: gain apart, they differ by less than
+    /// its noise.
     pub fn same_silicon(&self, other: &Self) -> bool {
-        let gaps = self.weights.iter().zip(&other.weights).map(|(a, b)| (a - b).powi(2));
-        let allowed = self.noise.max(0.05 * self.spread()) + self.error + other.error;
+        let (spread, gain) = (self.spread(), self.spread() / other.spread());
+        let gaps = self.weights.iter().zip(&other.weights).map(|(a, b)| (a - gain * b).powi(2));
+        let allowed = self.noise.max(0.05 * spread) + self.error + gain * other.error;
         self.weights.len() == other.weights.len() && gaps.sum::<f64>().sqrt() < allowed
     }
 
-    /// Checks on fresh challenges that `chip` is the modelled one.
-    pub fn confirm(&self, chip: &mut dyn Chip) -> Result<()> {
+    /// Checks on fresh challenges that `chip` is the modelled one, with its gain off by at most
+    /// the share `gain_drift`, and no further from the model than `noise` explains.
+    pub fn confirm(&self, chip: &mut dyn Chip, gain_drift: f64, noise: f64) -> Result<()> {
         let (elements, found) = (self.weights.len(), chip.status()?.elements);
         let same = found == elements;
         ensure!(same, Refused, "the chip has {found} elements and the enrolled one {elements}");
-        let challenges = Challenges::random(elements, CHECKS, &mut rand::rng())?;
-        let mut counts = [0; CHECKS];
+        let challenges = Challenges::random(elements, CONFIRMATIONS, &mut rand::rng())?;
+        let mut counts = vec![0; CONFIRMATIONS];
         chip.measure(challenges.as_slice(), &mut counts)?;
         let predicted = self.predict(challenges.as_slice());
-        let gaps = predicted.iter().zip(counts).map(|(x, count)| (x - f32::from(count)).powi(2));
-        let gap = f64::from(gaps.sum::<f32>() / CHECKS as f32).sqrt();
-        let close = gap < 1.5 * self.noise.hypot(self.error) + 0.1 * self.spread();
-        ensure!(close, Refused, "the chip does not match the enrolled model");
+        let mean = |term: &dyn Fn(f64, f64) -> f64| {
+            let pairs = predicted.iter().zip(&counts);
+            let terms =
+                pairs.map(|(&x, &y)| term(f64::from(x) - self.offset, f64::from(y) - self.offset));
+            terms.sum::<f64>() / CONFIRMATIONS as f64
+        };
+        let gain =
+            (mean(&|x, y| x * y) / mean(&|x, _| x * x)).max(1.0 - gain_drift).min(1.0 + gain_drift);
+        let excess = mean(&|x, y| (y - gain * x).powi(2)).sqrt() / noise.hypot(self.error);
+        // Five standard errors.
+        let close = excess < 1.0 + 5.0 / (2.0 * CONFIRMATIONS as f64).sqrt();
+        ensure!(
+            close,
+            Refused,
+            "the chip does not match the enrolled model: it strays {excess:.1} times as far as the \
+             error rates allow. If it is the right chip, enroll it as it measures now"
+        );
         Ok(())
     }
 }

@@ -14,6 +14,9 @@ use serde::Serialize;
 use std::path::Path;
 
 const MAX_ID_BYTES: usize = 200;
+/// No chip has this id. Its "nonces" are the revoked ids, a line each, so that enrollment finds
+/// them without reading the whole fleet.
+const REVOKED_LIST: &str = "";
 
 /// Any number of threads and processes may use one store.
 pub struct Store {
@@ -65,7 +68,23 @@ impl dyn Transaction + '_ {
 
     fn save(&mut self, id: &str, record: &Record, event: &str, detail: String) -> Result<()> {
         self.put_record(id, &record.encode())?;
+        if record.is_revoked() {
+            self.add_nonce(REVOKED_LIST, format!("{id}\n").as_bytes())?;
+        }
         self.note(id, event, detail)
+    }
+
+    /// Refuses silicon that is revoked under any id.
+    fn check_not_revoked(&mut self, record: &Record) -> Result<()> {
+        for id in String::from_utf8_lossy(&self.nonces(REVOKED_LIST)?).lines() {
+            let same = self.enrolled(id)?.same_silicon(record);
+            ensure!(
+                !same,
+                Refused,
+                "this chip is revoked as '{id}', and another id does not undo that"
+            );
+        }
+        Ok(())
     }
 
     /// Saves what a refusal changed, which is rarely anything: strangers must not cause writes.
@@ -154,6 +173,7 @@ impl Store {
         self.write(|transaction| {
             let unchanged = transaction.load(id)? == earlier;
             ensure!(unchanged, Refused, "'{id}' was enrolled or used by another caller meanwhile");
+            transaction.check_not_revoked(&record)?;
             let event = if earlier.is_some() { "re-enrolled" } else { "enrolled" };
             let open = if record.verifier().is_open() { ",open=true" } else { "" };
             transaction.save(id, &record, event, format!("q={},fold={}{open}", plan.q, plan.fold))
@@ -180,7 +200,7 @@ impl Store {
     /// Locks an enrolled chip, after checking that it is that chip.
     pub fn lock(&self, id: &str, chip: &mut dyn Chip) -> Result<()> {
         ensure!(chip.status()?.lock != LockState::Locked, Refused, "the chip is already locked");
-        self.read(|transaction| transaction.enrolled(id))?.verifier().model().confirm(chip)?;
+        self.read(|transaction| transaction.enrolled(id))?.verifier().confirm(chip)?;
         chip.lock(&self.issue_lock(id)?)
     }
 

@@ -4,6 +4,7 @@ use super::{Store, Transaction, check_id, sync_folder};
 use crate::auth::Record;
 use crate::{Error, Result, bail, ensure, error};
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
@@ -108,11 +109,27 @@ fn import_lines(
         bail!(Input, "not a puflab export")
     };
     ensure!(format == FORMAT, Input, "the export has format {format}; upgrade puflab to read it");
-    let mut count = 0;
+    // A gate key names an enrollment. Under two ids it would have two budgets.
+    let key = |record: &Record| record.verifier().lock_settings().gate_key.0;
+    let (mut holders, mut count) = (HashMap::new(), 0);
+    transaction.each_chip(|transaction, id| {
+        // A damaged record must not stop the others from being imported.
+        let record = transaction.record(id)?.and_then(|bytes| Record::decode(&bytes).ok());
+        holders.extend(record.map(|record| (key(&record), id.to_owned())));
+        Ok(())
+    })?;
     loop {
         match lines.next()? {
             Some(Line::Chip { id, record, nonces }) => {
-                merge(transaction, &id, Record::decode(&record)?, &nonces, replace)?;
+                check_id(&id)?;
+                let record = Record::decode(&record)?;
+                let holder = holders.entry(key(&record)).or_insert_with(|| id.clone());
+                ensure!(
+                    *holder == id,
+                    Refused,
+                    "'{id}' is the chip that is enrolled as '{holder}'"
+                );
+                merge(transaction, &id, record, &nonces, replace)?;
                 count += 1;
             }
             Some(Line::End(chips)) => {
@@ -136,14 +153,17 @@ fn merge(
     nonces: &[u8],
     replace: bool,
 ) -> Result<()> {
-    check_id(id)?;
     record.drop_pending();
     if let Some(mut present) = transaction.load(id)? {
-        if present.is_copy_of(&record) {
-            // The store's own copy is kept, and with it the requests that are pending.
+        if present.is_copy_of(&record) || present.supersedes(&record) {
+            // The store's own record is kept, and with it the requests that are pending.
             std::mem::swap(&mut record, &mut present);
         } else {
-            ensure!(replace, Refused, "'{id}' has another enrollment here; 'replace' overrides it");
+            ensure!(
+                replace,
+                Refused,
+                "'{id}' has another enrollment here; 'replace' discards it for good"
+            );
         }
         record.inherit(&present);
     }

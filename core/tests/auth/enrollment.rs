@@ -23,7 +23,7 @@ fn faulty(device: &str, fault: impl Fn(&[u64], f64) -> f64) -> CrpSet {
         panic!()
     };
     for (challenge, counts) in challenges.as_slice().iter().zip(counts.chunks_mut(16)) {
-        counts.iter_mut().for_each(|count| *count = fault(challenge, *count));
+        counts.iter_mut().for_each(|count| *count = fault(challenge, *count).round());
     }
     CrpSet::new(challenges, Responses::Real(counts), 1, 16).unwrap()
 }
@@ -82,6 +82,16 @@ fn faulty_chips_are_refused_by_name() {
         let message = message(fit(measurements));
         assert!(message.starts_with(&format!("{name} chip")), "case {index}: {message}");
     }
+}
+
+#[test]
+fn averages_are_not_taken_for_counts() {
+    let (challenges, Responses::Real(counts)) = measured("seed=1", 16).into_parts() else {
+        panic!()
+    };
+    let means = counts.chunks(8).map(|counts| counts.iter().sum::<f64>() / 8.0).collect();
+    let averaged = CrpSet::new(challenges, Responses::Real(means), 1, 2).unwrap();
+    assert!(message(fit(&averaged)).contains("not a whole"));
 }
 
 #[test]

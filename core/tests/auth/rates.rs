@@ -156,6 +156,18 @@ fn the_default_profile_meets_its_targets() {
 }
 
 #[test]
+fn a_plan_says_when_false_rejects_end_a_life() {
+    let usual = plan("snr=300").unwrap();
+    assert!(usual.authentications_to_strike_limit > usual.budget_authentications.map(|n| 1000 * n));
+    let (mut record, loose) = enroll("", "false_reject=0.1,failure_interval=0");
+    let mut chip = locked("gain=0.95,noise_gain=1.2", &mut record);
+    let alive = |_: &u64| authenticate(&mut record, &mut chip, NOON).reason != Some("strike-limit");
+    let lived = (0..10_000).take_while(alive).count() as u64;
+    let predicted = loose.authentications_to_strike_limit.unwrap();
+    assert!((predicted / 3..3 * predicted).contains(&lived), "{lived} against {predicted}");
+}
+
+#[test]
 fn a_profile_outside_the_table_has_rates_and_no_budget() {
     let outside = plan("snr=300,q=6,fold=3").unwrap();
     assert!(outside.meets_targets && outside.budget_authentications.is_none());

@@ -120,6 +120,65 @@ fn a_testers_file_is_enrolled_first_and_the_right_chip_locked_later() {
 }
 
 #[test]
+fn a_chip_is_not_locked_to_a_model_that_would_reject_it() {
+    let (fleet, progress) = (Fleet::new(), Progress::default());
+    let (store, file) = (fleet.store("a"), measure(&mut chip(""), 64, 1, &progress).unwrap());
+    store.enroll("x", Source::Measurements(&file), "", &progress).unwrap();
+    for mut unlike in ["offset=100", "noise_gain=1.5", "gain=0.85"].map(chip) {
+        assert!(message(store.lock("x", &mut unlike)).contains("does not match"));
+        assert_eq!(unlike.status().unwrap().lock, LockState::Unlocked);
+    }
+    for mut drifted in ["gain=0.95,noise_gain=1.2", "gain=1.05,noise_gain=1.2"].map(chip) {
+        store.lock("x", &mut drifted).unwrap();
+        assert!(store.authenticate("x", &mut drifted).unwrap().accepted);
+    }
+}
+
+#[test]
+fn an_old_backup_never_replaces_the_record_that_a_chip_is_locked_to() {
+    let (fleet, progress) = (Fleet::new(), Progress::default());
+    let (store, file) = (fleet.store("a"), measure(&mut chip(""), 16, 1, &progress).unwrap());
+    store.enroll("x", Source::Measurements(&file), "", &progress).unwrap();
+    store.export(&fleet.path("unissued")).unwrap();
+    store.issue_lock("x").unwrap();
+    store.export(&fleet.path("issued")).unwrap();
+    let mut genuine = chip("");
+    try_add(&store, "x", &mut genuine, "replace=true").unwrap();
+    for (backup, replace) in [("unissued", true), ("unissued", false), ("issued", true)] {
+        store.import(&fleet.path(backup), replace).unwrap();
+        assert!(store.authenticate("x", &mut genuine).unwrap().accepted);
+    }
+    // The other way round, the record in use does win.
+    let restored = fleet.store("b");
+    store.export(&fleet.path("current")).unwrap();
+    for backup in ["issued", "current"] {
+        restored.import(&fleet.path(backup), true).unwrap();
+    }
+    assert!(restored.authenticate("x", &mut genuine).unwrap().accepted);
+}
+
+#[test]
+fn another_id_gives_no_second_budget_and_lifts_no_revocation() {
+    let fleet = Fleet::new();
+    let (store, copy, file) = (fleet.store("a"), fleet.store("b"), fleet.path("export"));
+    try_add(&store, "x", &mut chip(""), "open=true").unwrap();
+    store.revoke("x").unwrap();
+    store.export(&file).unwrap();
+    copy.import(&file, false).unwrap();
+    let text = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(&file, text.replace(r#""id":"x""#, r#""id":"y""#)).unwrap();
+    for store in [store, copy] {
+        assert!(message(store.import(&file, true)).contains("enrolled as 'x'"));
+        for (mut same, options) in [(chip(""), "open=true"), (chip("gain=1.2"), "")] {
+            assert!(message(try_add(&store, "y", &mut same, options)).contains("revoked as 'x'"));
+            assert_eq!(same.status().unwrap().lock, LockState::Unlocked);
+        }
+        add(&store, "sibling", "seed=2,sibling=1,shared=0.9");
+        assert_eq!(store.list(None).unwrap().len(), 2);
+    }
+}
+
+#[test]
 fn a_chip_stays_unlocked_when_its_model_cannot_be_stored() {
     struct Full(Store);
     impl Backend for Full {
