@@ -103,10 +103,7 @@ impl Verifier {
     }
 
     fn predict(&self, nonces: &Nonces, direction: Direction) -> Vec<f32> {
-        let (form, challenges) = (self.model.form(), self.challenges(nonces, direction));
-        let mut predicted = vec![0.0; challenges.len() / form.stride()];
-        form.evaluate(&challenges, &mut predicted);
-        predicted
+        self.model.predict_words(&self.challenges(nonces, direction))
     }
 
     /// What the chip would answer if it had no noise.

@@ -2,6 +2,7 @@
 
 mod fit;
 mod hadamard;
+mod wide;
 
 use crate::crp::file::AtomicFile;
 use crate::crp::{CrpSet, Responses};
@@ -68,9 +69,20 @@ impl ChipModel {
     }
 
     pub fn predict(&self, challenges: ChallengeSlice) -> Vec<f32> {
-        let mut predicted = vec![0.0; challenges.len()];
-        self.form().evaluate(challenges.words(), &mut predicted);
-        predicted
+        self.predict_words(challenges.words())
+    }
+
+    /// As [`Self::predict`], for packed challenges of the model's length.
+    pub fn predict_words(&self, words: &[u64]) -> Vec<f32> {
+        let level = puflab_base::simd::chosen().ok();
+        let wide =
+            level.and_then(|(_, level)| wide::predict(level, &self.weights, self.offset, words));
+        wide.unwrap_or_else(|| {
+            let form = self.form();
+            let mut predicted = vec![0.0; words.len() / form.stride()];
+            form.evaluate(words, &mut predicted);
+            predicted
+        })
     }
 
     /// Whether two enrollments are of one piece of silicon: gain apart, they differ by less than

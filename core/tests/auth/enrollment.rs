@@ -85,6 +85,22 @@ fn faulty_chips_are_refused_by_name() {
 }
 
 #[test]
+fn predictions_match_the_definition() {
+    for (elements, count) in [(3, 1), (20, 16), (33, 17), (64, 100), (65, 100)] {
+        let model = fit(&measured(&format!("n={elements},offset=-321"), 16)).unwrap();
+        let mut rng = puflab::random::seeded("test", 5, 0);
+        let challenges = Challenges::random(elements, count, &mut rng).unwrap();
+        let predicted = model.predict(challenges.as_slice());
+        assert_eq!(predicted.len(), count);
+        for (challenge, sum) in challenges.as_slice().iter().zip(predicted) {
+            let sign = |at: usize| 1.0 - 2.0 * (challenge[at / 64] >> (at % 64) & 1) as f64;
+            let terms = (0..elements).map(|at| sign(at) * model.weights[at]);
+            assert!((f64::from(sum) - model.offset - terms.sum::<f64>()).abs() < 0.01);
+        }
+    }
+}
+
+#[test]
 fn averages_are_not_taken_for_counts() {
     let (challenges, Responses::Real(counts)) = measured("seed=1", 16).into_parts() else {
         panic!()
