@@ -80,6 +80,7 @@ def matlab_call(function: Function) -> str:
             arguments.append(name)
         elif each.role == "buffer":
             next(parameters), next(parameters)
+            kind = "mxLOGICAL_CLASS" if name == "responses" else kind
             statements.append(f"{each.element} *{name} = give_buffer(call, {kind});")
             arguments += [name, "call->capacity", "&call->needed"]
         elif name in ("challenges", "words"):

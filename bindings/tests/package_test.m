@@ -18,17 +18,18 @@ end
 function layouts()
 for bits = [5 64 130]
     puf = puflab.Device('xor:k=2', 'n', bits);
-    challenges = rand(9001, bits) > 0.5;
+    challenges = rand(66001, bits) > 0.5;
     signs = 1 - 2 * challenges;
-    features = [fliplr(cumprod(fliplr(signs), 2)), ones(9001, 1)];
+    features = [fliplr(cumprod(fliplr(signs), 2)), ones(66001, 1)];
     delays = features * [puf.weights(1); puf.weights(2)].';
     assert(puf.delays(challenges), delays, 1e-3);
     expected = prod(puf.delays(challenges), 2) < 0;
     for form = {challenges, double(challenges), signs, int8(signs), sparse(challenges)}
         assert(isequal(puf.evaluate(form{1}), expected));
     end
+    assert(islogical(puf.evaluate(challenges)));
     assert(isequal(puf.evaluate(challenges(7, :)), expected(7)));
-    assert(isequal(puflab.internal.measure('device_delays', puf, challenges, 999 * bits), ...
+    assert(isequal(puflab.internal.measure('device_delays', puf, challenges, 9999 * bits), ...
         puf.delays(challenges)));
 end
 end
@@ -43,6 +44,7 @@ raises('puflab:input', 'all 1', @() puf.evaluate(ones(1, 64)));
 raises('puflab:input', 'mix', @() puf.evaluate([0, -ones(1, 63)]));
 raises('puflab:input', '(1, 64) is NaN', @() puf.evaluate([zeros(1, 63), NaN]));
 raises('puflab:badHandle', 'device', @() puflab.attack(puf));
+raises('puflab:usage', 'folder', @() puflab.attack(puf.capture(500), 'Page', 'none/a.html'));
 assert(~isempty(strfind(get_help_text('puflab.attack'), 'TimeLimit')));
 end
 

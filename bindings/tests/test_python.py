@@ -66,8 +66,8 @@ def test_errors_have_types_and_causes(puflab):
         puflab.Crps.read("nowhere.npz")
     with pytest.raises(ValueError, match="NUL"):
         puflab.Store("a\0b", create=True)
-    with puflab.Device("xor") as puf:
-        pass
+    with puflab.Device("xor") as puf, pytest.raises(ValueError, match="folder that exists"):
+        puflab.attack(puf.capture(500), page="none/a.html")
     with pytest.raises(puflab.Error, match="closed"):
         puf.describe()
 
@@ -94,6 +94,10 @@ def test_a_clone_survives_its_file(puflab):
 def test_assess(puflab):
     report = puflab.assess("arbiter:n=16", model="lr", instances=1, max_crps=2000)
     assert report["designs"][0]["crps_to_break"] <= 2000
+
+
+def test_a_plugin_is_checked(puflab, site):
+    assert puflab.check_plugin(site / "puflab/native/libpuflab_attack_spectral.so")["checks"]
 
 
 def test_a_reply_counts_once_and_a_revoked_chip_fails(puflab):

@@ -1,7 +1,8 @@
 // Checks a stage-by-stage arbiter chain against a simulated PUF, over DPI. With +stuck=N, stage N
 // ignores its challenge bit, and the bench must fail.
 //
-// Build with: verilator --binary bench.sv $PWD/golden.cpp -CFLAGS "-std=c++17 $(pkg-config --cflags puflab)" -LDFLAGS "$(pkg-config --libs puflab)"
+// Build with: verilator --cc --exe --main --build bench.sv $PWD/golden.cpp \
+//     -CFLAGS "-std=c++17 $(pkg-config --cflags puflab)" -LDFLAGS "$(pkg-config --libs puflab)"
 
 module bench;
   import "DPI-C" function chandle golden_open(string name);

@@ -56,7 +56,7 @@ classdef Crps < handle
             if raw
                 values = puflab.internal.call('crps_values', self);
             else
-                values = logical(puflab.internal.call('crps_responses', self));
+                values = puflab.internal.call('crps_responses', self);
             end
             values = permute(reshape(values, repeats, columns, count), [3 2 1]);
         end

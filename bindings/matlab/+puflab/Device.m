@@ -47,8 +47,8 @@ classdef Device < handle
         end
 
         function responses = evaluate(self, challenges)
-            responses = logical( ...
-                puflab.internal.measure('device_evaluate_packed', self, challenges, self.Batch));
+            responses = ...
+                puflab.internal.measure('device_evaluate_packed', self, challenges, self.Batch);
         end
 
         function values = measureRaw(self, challenges)

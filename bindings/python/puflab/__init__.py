@@ -15,9 +15,9 @@ from .store import Store, Verdict, plan, write_enrollment_challenges
 
 __version__ = version("puflab")
 __all__ = [
-    "Crps", "Device", "Error", "Model", "Store", "Verdict", "assess", "attack", "configure",
-    "convert", "errors", "from_signs", "inspect", "plan", "plugins", "random_challenges",
-    "read_challenges", "to_signs", "write_enrollment_challenges",
+    "Crps", "Device", "Error", "Model", "Store", "Verdict", "assess", "attack", "check_plugin",
+    "configure", "convert", "errors", "from_signs", "inspect", "plan", "plugins",
+    "random_challenges", "read_challenges", "to_signs", "write_enrollment_challenges",
 ]  # fmt: skip
 
 
@@ -35,3 +35,8 @@ def configure(*, threads: int = 0, plugins: Iterable[_native.FilePath] = ()) -> 
 def plugins() -> dict[str, Any]:
     """The `devices` and `plugins`, with their options, and the `errors` of any that failed."""
     return _native.take_report(_native.call("context_plugins"))
+
+
+def check_plugin(path: _native.FilePath, **options: object) -> dict[str, Any]:
+    """Tests a plugin file, as `puflab plugins check` does. The report says if it `passed`."""
+    return _native.take_report(_native.call("plugin_check", path, _native.pairs(options)))

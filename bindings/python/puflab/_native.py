@@ -167,6 +167,9 @@ def finish(
 ) -> tuple[int, dict[str, Any]]:
     """Waits in short spells, so that Ctrl-C is seen. Freeing the job then cancels it."""
     try:
+        # Found out now, so that a slip in the page's name does not lose hours of work.
+        if page is not None and not (Path(page).suffix == ".html" and Path(page).parent.is_dir()):
+            raise UsageError(f"the page {page} must end in .html, in a folder that exists")
         while (outcome := attempt("job_wait", job, 100))[0] == NOT_FINISHED:
             if progress:
                 progress(call("job_poll", job)[1], decode(call("job_message", job)))

@@ -90,7 +90,7 @@ if (strcmp(name, "crps_challenges_packed") == 0) {
 }
 if (strcmp(name, "crps_responses") == 0) {
     uint64_t crps = (uint64_t)take_number(call);
-    uint8_t *responses = give_buffer(call, mxUINT8_CLASS);
+    uint8_t *responses = give_buffer(call, mxLOGICAL_CLASS);
     return puflab_crps_responses(context, crps, responses, call->capacity, &call->needed);
 }
 if (strcmp(name, "crps_values") == 0) {
@@ -121,13 +121,13 @@ if (strcmp(name, "device_describe") == 0) {
 if (strcmp(name, "device_evaluate") == 0) {
     uint64_t device = (uint64_t)take_number(call);
     const uint8_t *challenges = take_challenges(call);
-    uint8_t *responses = give_buffer(call, mxUINT8_CLASS);
+    uint8_t *responses = give_buffer(call, mxLOGICAL_CLASS);
     return puflab_device_evaluate(context, device, challenges, call->rows, call->bits, responses, call->capacity, &call->needed);
 }
 if (strcmp(name, "device_evaluate_packed") == 0) {
     uint64_t device = (uint64_t)take_number(call);
     const uint64_t *words = take_words(call);
-    uint8_t *responses = give_buffer(call, mxUINT8_CLASS);
+    uint8_t *responses = give_buffer(call, mxLOGICAL_CLASS);
     return puflab_device_evaluate_packed(context, device, words, call->rows, call->bits, responses, call->capacity, &call->needed);
 }
 if (strcmp(name, "device_measure_raw") == 0) {

@@ -4,6 +4,11 @@ cleanup = onCleanup(@() puflab.internal.gateway('job_free', job));
 if nargin < 2
     page = '';
 end
+% Found out now, so that a slip in the page's name does not lose hours of work.
+[folder, ~, ending] = fileparts(char(page));
+if ~isempty(page) && ~(strcmp(ending, '.html') && (isempty(folder) || isfolder(folder)))
+    error('puflab:usage', 'the page %s must end in .html, in a folder that exists', page);
+end
 notFinished = -12;
 status = notFinished;
 while status == notFinished

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RESULTS = 8, TILE = 8192, KEPT_WORDS = 1 << 22 };
+enum { MOST_RESULTS = 8, TILE = 1 << 16, KEPT_WORDS = 1 << 22 };
 
 typedef struct {
     const mxArray **inputs, **inputs_end;
@@ -85,10 +85,13 @@ static const uint8_t *take_matrix(Call *call) {
 }
 
 /* Packs up to 64 columns of one tile of rows. Working down the columns lets it vectorise. */
-static void pack_tile(const uint8_t *first, uint64_t stride, uint64_t columns, uint64_t rows,
-                      uint8_t *restrict packed) {
-    static const uint8_t zeros[TILE];
-    static uint8_t planes[8][TILE];
+#if defined(__x86_64__) && defined(__GLIBC__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+static void
+pack_tile(const uint8_t *first, uint64_t stride, uint64_t columns, uint64_t rows,
+          uint8_t *restrict packed) {
+    static uint8_t zeros[TILE], planes[8][TILE];
     for (uint64_t plane = 0; plane < 8; plane++) {
         const uint8_t *in[8];
         for (uint64_t bit = 0; bit < 8; bit++) {
@@ -156,7 +159,9 @@ static void *give_number(Call *call, mxClassID kind) {
 
 static void *give_buffer(Call *call, mxClassID kind) {
     call->capacity = call->capacity < call->rows ? call->rows : call->capacity;
-    call->buffer = mxCreateNumericMatrix((mwSize)call->capacity, 1, kind, mxREAL);
+    const mwSize length = (mwSize)call->capacity;
+    call->buffer = kind == mxLOGICAL_CLASS ? mxCreateLogicalMatrix(length, 1)
+                                           : mxCreateNumericMatrix(length, 1, kind, mxREAL);
     call->results[call->result_count++] = call->buffer;
     return mxGetData(call->buffer);
 }
