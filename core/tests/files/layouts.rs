@@ -240,6 +240,44 @@ fn measurements_are_kept() {
 }
 
 #[test]
+fn measurements_in_a_display_format_are_not_misread() {
+    let file = |separator: &str, show: &dyn Fn(i64) -> String| {
+        text(|row| {
+            let value = row.index as i64 * 37 % 200 * 21 - 2000;
+            format!("{:016X}{separator}{}", row.number, show(value))
+        })
+    };
+    let bracketed =
+        |value: i64| if value < 0 { format!("({})", -value) } else { value.to_string() };
+    let grouped = |value: i64, mark: &str| match value / 1000 {
+        0 => value.to_string(),
+        thousands => format!("{thousands}{mark}{:03}", value.abs() % 1000),
+    };
+    assert_refused(file(",", &bracketed), "", &["line 1:", "'2000'", "parentheses"]);
+    assert_refused(file(" ", &|value| bracketed(value.signum())), "", &["parentheses"]);
+    assert_refused(
+        file(";", &|value| grouped(value, ".")),
+        "",
+        &["line 1:", "'-2.000'", "thousands"],
+    );
+    assert_refused(
+        file(";", &|value| grouped(value + 500_000, " ")),
+        "",
+        &["'498 000'", "thousands"],
+    );
+    assert_refused(file(",", &|value| grouped(value + 500_000, ",")), "", &["'498,000'", "comma"]);
+    let split = file(",", &|value| format!("{value},{}", value.abs() % 9));
+    assert_refused(&split, "", &["'-2000,2'", "--values real"]);
+    assert_eq!(parse(split, "values=real").unwrap().0.shape().columns, 2);
+
+    let read = |text: String| parse(text, "").unwrap().0;
+    let tuples = file(",", &|value| format!("({value},{})", -value));
+    assert!(read(tuples) == read(file(";", &|value| format!("{value};{}", -value))));
+    assert!(read(file(";", &|value| format!("{:.3}", value as f64 / 7.0))).shape().real_valued);
+    assert!(read(text(|row| format!("({:016X}),({})", row.number, row.response))) == clean());
+}
+
+#[test]
 fn repeated_rows_become_repeats_and_chips_become_columns() {
     let pass = |chip: &str, flip: u8| {
         text(|row| format!("{chip},{:016X},{}", row.number, row.response ^ flip))

@@ -1,7 +1,7 @@
 use crate::{random_set, read};
-use puflab::ErrorKind;
 use puflab::crp::file::{self, Writer};
 use puflab::crp::{CrpSet, Responses};
+use puflab::{ErrorKind, Progress, Threads};
 
 const EXTENSIONS: [&str; 5] = ["crp", "npz", "csv", "txt", "mat"];
 
@@ -66,6 +66,21 @@ fn an_abandoned_write_leaves_the_old_file_and_nothing_else() {
     drop(writer);
     assert_eq!(std::fs::read(&path).unwrap(), b"old");
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_conversion_does_not_replace_its_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let [left, right] = ["c.csv", "r.csv"].map(|name| folder.path().join(name));
+    std::fs::write(&left, "B99F\nA123\n").unwrap();
+    std::fs::write(&right, "1\n0\n").unwrap();
+    let (options, threads) = (format!("responses={}", right.display()), Threads::new(1).unwrap());
+    for output in [folder.path().join("./c.csv"), right] {
+        let before = std::fs::read(&output).unwrap();
+        let outcome = file::convert(&left, &output, &options, &threads, &Progress::default());
+        assert!(outcome.unwrap_err().message.contains("replace the input"));
+        assert_eq!(std::fs::read(&output).unwrap(), before);
+    }
 }
 
 #[test]

@@ -95,6 +95,7 @@ pub fn convert(
     progress: &Progress,
 ) -> Result<Reading> {
     Writer::check(output)?;
+    check_not_input(output, input, options)?;
     let mut writer = None;
     let reading = read_blocks(input, options, threads, progress, |block| match &mut writer {
         Some(writer) => Writer::append(writer, &block),
@@ -103,6 +104,23 @@ pub fn convert(
     progress.advance(1.0)?;
     writer.expect("an empty file is an error").finish()?;
     Ok(reading)
+}
+
+/// Refuses an output that would replace a file that is read with these options. What is written
+/// never holds all that was there, such as other fields, other chips or a title.
+pub fn check_not_input(output: &Path, input: &Path, options: &str) -> Result<()> {
+    let (Ok(target), responses) = (output.canonicalize(), Settings::parse(options)?.responses)
+    else {
+        return Ok(());
+    };
+    let mut inputs = [Some(input), responses.as_deref()].into_iter().flatten();
+    ensure!(
+        !inputs.any(|path| path.canonicalize().is_ok_and(|path| path == target)),
+        Usage,
+        "{}: the output would replace the input; give it another name",
+        output.display()
+    );
+    Ok(())
 }
 
 const EMPTY: &str = "the file holds no CRPs";

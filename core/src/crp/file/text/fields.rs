@@ -41,6 +41,14 @@ fn trim(mut field: &[u8]) -> &[u8] {
     }
 }
 
+/// Whether `field`, a part of `line`, stood alone in parentheses, as a spreadsheet's negatives may.
+#[inline]
+pub fn in_parentheses(field: &[u8], line: &[u8]) -> bool {
+    let (before, rest) = line.split_at(field.as_ptr().addr() - line.as_ptr().addr());
+    before.trim_ascii_end().ends_with(b"(")
+        && rest[field.len()..].trim_ascii_start().starts_with(b")")
+}
+
 /// Whether a line holds no value, as a spreadsheet's empty row does not.
 #[inline]
 pub fn is_blank(line: &[u8]) -> bool {

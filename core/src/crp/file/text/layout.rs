@@ -2,6 +2,7 @@
 
 use super::digits::{Notation, Radix, is_rounded, rounded_message};
 use super::fields::number;
+use super::grouping::{self, may_be_grouped};
 use super::roles::{self, Look, describe};
 use super::row::{Spelling, Step};
 use super::sample::{Sample, commonest};
@@ -26,6 +27,8 @@ pub struct Layout {
     pub response_coding: Coding,
     pub spelling: Option<Spelling>,
     pub decimal_comma: bool,
+    /// False once the responses are known to be 0 and 1.
+    pub may_be_negative: bool,
 }
 
 impl Layout {
@@ -48,6 +51,7 @@ impl Layout {
             response_coding: Coding::Bits,
             spelling: None,
             decimal_comma: true,
+            may_be_negative: true,
         };
         if !roles.challenge.is_empty() {
             let how = layout.plan_challenge(sample, &roles.challenge, &looks, settings)?;
@@ -174,6 +178,7 @@ impl Layout {
         };
         for &field in fields {
             if is_string(field) {
+                grouping::check_digits(sample, field)?;
                 let notation = notation(sample, field, None, None)?;
                 ensure!(
                     notation.width.is_some(),
@@ -202,6 +207,7 @@ impl Layout {
         let tally: Tally = numbers().filter_map(|(value, _)| number(value, true)).collect();
         let coding = given.or(tally.coding()).unwrap_or(self.challenge_coding);
         (self.response_coding, self.shape.real_valued) = (coding, coding == Coding::Real);
+        self.may_be_negative = coding != Coding::Bits || tally.zeros == 0;
         if coding == Coding::Real {
             ensure!(
                 !fields.iter().any(|&field| is_string(field)),
@@ -210,7 +216,7 @@ impl Layout {
                 describe(fields)
             );
             let commas = || numbers().filter(|(value, _)| value.contains(&b','));
-            self.decimal_comma = commas().any(|(value, _)| !may_be_grouped(value))
+            self.decimal_comma = commas().any(|(value, _)| !may_be_grouped(value, b','))
                 && !numbers().any(|(value, _)| value.contains(&b'.'));
             if let Some((value, line)) = commas().next().filter(|_| !self.decimal_comma) {
                 bail!(
@@ -218,6 +224,10 @@ impl Layout {
                     "line {line}: the comma in {} may mark decimals or thousands; save the file with decimal points and no grouping",
                     quoted(value)
                 );
+            }
+            if given.is_none() {
+                grouping::check_points(sample, fields)?;
+                grouping::check_splits(sample, fields)?;
             }
         }
         // Our own headings for repeats: r0_0, r0_1, r1_0, r1_1.
@@ -244,13 +254,6 @@ fn numbered(name: &str, stem: &str) -> Option<(usize, usize)> {
     let numbers = name.strip_prefix(stem)?;
     let (column, repeat) = numbers.split_once('_').unwrap_or((numbers, "0"));
     column.parse().ok().zip(repeat.parse().ok())
-}
-
-/// Whether `value` could be a whole number with its thousands marked, as `1,234` could.
-fn may_be_grouped(value: &[u8]) -> bool {
-    let mut groups = value.strip_prefix(b"-").unwrap_or(value).split(|&byte| byte == b',');
-    groups.next().is_some_and(|first| matches!(first, [b'1'..=b'9', ..]) && first.len() <= 3)
-        && groups.all(|group| group.len() == 3)
 }
 
 fn notation(

@@ -3,6 +3,7 @@
 mod digits;
 mod encoder;
 mod fields;
+mod grouping;
 mod layout;
 mod roles;
 mod row;

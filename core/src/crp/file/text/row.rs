@@ -1,7 +1,7 @@
 //! Parses rows whose layout is known.
 
 use super::digits::Notation;
-use super::fields::{Fields, Lines, comment, is_blank, number};
+use super::fields::{Fields, Lines, comment, in_parentheses, is_blank, number};
 use super::layout::Layout;
 use crate::crp::Responses;
 use crate::crp::file::reading::quoted;
@@ -190,6 +190,12 @@ impl Layout {
                 (Step::Challenge(notation), _) => notation
                     .parse(field, challenge)
                     .map_err(|fault| format!("the challenge {fault}"))?,
+                (Step::Response, _) if self.may_be_negative && in_parentheses(field, line) => {
+                    return Err(format!(
+                        "the response {} is in parentheses, which may mean that it is negative; save the file with minus signs and no parentheses",
+                        quoted(field)
+                    ));
+                }
                 (Step::Response, Responses::Bits(bits)) => {
                     let bit = number(field, true).and_then(|value| self.response_coding.bit(value));
                     bits.push(bit.ok_or_else(|| self.bad_response(field))?);
