@@ -2,6 +2,7 @@
 
 use crate::stats::{Z_95, wilson_interval};
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
@@ -27,6 +28,12 @@ impl Estimate {
             interval: [self.interval[0].min(low).max(0.0), self.interval[1].max(high).min(1.0)],
             ..self
         }
+    }
+
+    /// Stretches the interval so that `count` of them all hold with a chance of 95% (Bonferroni).
+    pub(crate) fn one_of(self, count: usize) -> Self {
+        let factor = -Normal::standard().inverse_cdf(0.025 / count.max(1) as f64) / Z_95;
+        Self { interval: self.interval.map(|end| self.value + factor * (end - self.value)), ..self }
     }
 
     /// The min-entropy of a bit that is 1 with this chance.

@@ -14,11 +14,14 @@ pub fn page(report: &Report) -> Page {
     let (verdict, mut findings) = match &designs[..] {
         [design] => (design.headline(), design.findings()),
         _ => (
-            format!("{fallen} of {} designs were cloned", designs.len()),
+            format!("{fallen} of {} designs fell", designs.len()),
             designs.iter().map(Design::headline).collect(),
         ),
     };
     findings.push("More time, more CRPs or another attack may do better than this.".into());
+    if designs.len() > MOST_PLOTTED {
+        findings.push(format!("The plots show the first {MOST_PLOTTED} designs."));
+    }
     let tone = match fallen {
         0 if designs.iter().all(|design| design.verdict == Verdict::NotBroken) => Tone::Plain,
         0 => Tone::Warning,

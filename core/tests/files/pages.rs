@@ -53,6 +53,17 @@ fn the_verdict_comes_first_and_the_saved_numbers_are_the_plotted_ones() {
 }
 
 #[test]
+fn many_ideal_chips_show_no_flaw_until_one_is_a_copy() {
+    let verdict = |crps: &CrpSet| html(&Page::of_result(&inspected(&[crps])).unwrap(), "");
+    let ideal = random_set(128, 64, 64, 1, false);
+    assert!(verdict(&ideal).contains("<h1>No flaw shows"));
+    let mut bits = ideal.bits().unwrap().to_vec();
+    bits.chunks_mut(64).for_each(|row| row[9] = row[40]);
+    let copied = CrpSet::new(ideal.into_parts().0, Responses::Bits(bits), 64, 1).unwrap();
+    assert!(verdict(&copied).contains("<h1>Flaws found: related chips<"));
+}
+
+#[test]
 fn the_least_and_the_oddest_data_can_be_drawn() {
     for values in [
         [0.0; 4],
