@@ -11,15 +11,9 @@ import numpy as np
 import pypuf.metrics
 import pytest
 import scipy.io
+from harness import BUILD, puflab
 from pypuf.io import ChallengeResponseSet, random_inputs
 from pypuf.simulation import XORArbiterPUF
-
-BUILT = Path(__file__).parents[2] / "target" / "release"
-
-
-def puflab(*arguments):
-    command = [BUILT / "puflab", *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
 def measured(seed, repeats):
@@ -68,7 +62,7 @@ class Library:
     """Calls `puflab_<name>` with a context, passing whole numbers as 64 bits and paths as text."""
 
     def __init__(self):
-        self.library = ctypes.CDLL(str(BUILT / "libpuflab.so"))
+        self.library = ctypes.CDLL(str(BUILD / "libpuflab.so"))
         self.context = ctypes.c_uint64()
         assert self.library.puflab_context_create(None, ctypes.byref(self.context)) == 0
 
