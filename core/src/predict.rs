@@ -1,6 +1,6 @@
 //! Scores a model on CRPs. It stands apart from `model`, which devices use, since it needs `attack`.
 
-use crate::attack::{Score, mean, side_of};
+use crate::attack::{Scale, Score, mean, row_worth};
 use crate::crp::{CrpSet, Responses};
 use crate::model::Model;
 use crate::{Progress, Result, ensure};
@@ -40,19 +40,19 @@ impl Model {
             progress.advance((index * BATCH) as f64 / crps.len() as f64)?;
             self.probabilities(challenges, out)?;
         }
-        let measured = measured_shares(crps);
+        let (measured, worth) = (measured_shares(crps), row_worth(crps.challenges()));
         let column = |rows: &[f32], target| {
             rows[target..].iter().copied().step_by(targets).collect::<Vec<_>>()
         };
         let score = |target| {
             let mut shares = column(&measured, target);
             if shape.real_valued {
-                let mean = mean(shares.iter().copied());
-                shares.iter_mut().for_each(|value| *value = side_of(mean, *value));
+                let scale = Scale::of(shares.iter().copied())?;
+                shares.iter_mut().for_each(|value| *value = scale.side(*value));
             }
-            Score::of(shares.into_iter(), predicted[target..].iter().copied().step_by(targets))
+            Ok(Score::discounted(shares.into_iter(), column(&predicted, target).into_iter(), worth))
         };
-        let scores = (0..targets).map(score).collect();
+        let scores = (0..targets).map(score).collect::<Result<_>>()?;
         let bits = Responses::Bits(predicted.iter().map(|&p| u8::from(p > 0.5)).collect());
         let predictions = CrpSet::new(crps.challenges().to_challenges(), bits, targets, 1)?;
         let seconds = started.elapsed().as_secs_f64();

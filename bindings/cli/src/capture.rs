@@ -28,6 +28,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
     let threads = &session.lab.threads;
+    arguments
+        .challenges
+        .iter()
+        .try_for_each(|input| arguments.reading.spare(input, &arguments.output))?;
     let mut device = device::open(&arguments.device, &session.lab)?;
     let read = |path: &PathBuf| file::read_challenges(path, &arguments.reading.0, threads);
     let (given, reading) = arguments.challenges.as_ref().map(read).transpose()?.unzip();

@@ -23,6 +23,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
+    arguments
+        .output
+        .iter()
+        .try_for_each(|output| arguments.reading.spare(&arguments.file, output))?;
     let mut model = Model::read(&arguments.model, &session.lab)?;
     let (crps, reading) = file::read(&arguments.file, &arguments.reading.0, &session.lab.threads)?;
     let (predictions, report) = session.watch(|progress| model.predict(&crps, progress))?;

@@ -105,6 +105,27 @@ def test_a_clone_at_the_noise_ceiling_is_a_break_only_if_repeats_show_it(tmp_pat
     assert target["accuracy"] < 0.8
 
 
+def test_a_noisy_xor_puf_is_not_taken_for_an_interpose_puf(tmp_path):
+    crps = capture(tmp_path / "a.crp", "xor:k=3,noise=0.1,noise_seed=1", "10k", "--repeats", 3)
+    report = puflab("attack", crps, "--model", "product:k=3,split=true,features=parity")
+    assert report["suggests"] == "a 3-XOR arbiter PUF"
+
+
+@pytest.mark.parametrize("chains, saturated", [(1, 12), (2, 0)])
+def test_raw_values_are_cloned_despite_outliers_or_a_product(chains, saturated, tmp_path):
+    rng = np.random.default_rng(3)
+    challenges = signs(rng, (6000, 32))
+    values = (challenges @ rng.normal(size=(32, chains))).prod(axis=1)
+    values[:saturated] = 65535
+    (target,) = puflab("attack", save(tmp_path / "raw.npz", challenges, values))["targets"]
+    assert target["verdict"] == "broken"
+
+
+def test_a_small_file_still_gets_a_test_set_that_can_decide(tmp_path):
+    (target,) = puflab("attack", capture(tmp_path / "a.crp", "arbiter:n=32", 500))["targets"]
+    assert target["verdict"] in ("broken", "weakened")
+
+
 def test_a_biased_coin_is_biased_not_broken(tmp_path):
     rng = np.random.default_rng(1)
     coin = save(tmp_path / "coin.npz", signs(rng, (5000, 64)), signs(rng, 5000, ones=0.95))
@@ -120,8 +141,7 @@ def test_memorised_duplicates_earn_nothing(tmp_path):
     (target,) = puflab("attack", copies, "--attempts", 1)["targets"]
     assert (target["verdict"], target["train_crps"], target["test_crps"]) == (
         "not-broken",
-        900,
-        100,
+        800, 200,
     )
     low, high = target["accuracy_interval"]
     assert low < 0.5 < high
@@ -188,6 +208,8 @@ def test_ctrl_c_leaves_no_half_written_file(tmp_path):
         ("capture ff:loops=50-20 --crps 9 -o b.csv", "loop 50-20"),
         ("capture xor -o b.csv", "say how many CRPs"),
         ("capture xor:n=32 --challenges a.crp -o b.csv", "have 64 bits; the device takes 32"),
+        ("capture xor --challenges a.crp -o ./a.crp", "is also an input"),
+        ("predict m.onnx a.crp -o a.crp", "is also an input"),
         ("attack a.crp --model mop", "unknown attack 'mop'"),
         ("attack a.crp --model mope:expert=2", "unknown option 'expert'"),
         ("attack a.crp --model mope:experts=0", "must be from 1 to 64"),

@@ -58,17 +58,16 @@ impl Threat {
     pub fn against(&self, design: &Design, repeats: usize) -> Adversary {
         let Self { response_bits, allowed_errors, .. } = *self;
         let crps = self.crps(repeats);
-        let within_reach = || {
-            design
-                .trials
-                .iter()
-                .filter(|trial| trial.crps <= crps || trial.verdict == Verdict::Biased)
-        };
-        let fell = within_reach().any(Trial::falls);
+        let within_reach = || design.trials.iter().filter(|trial| trial.crps <= crps);
+        // Guessing a biased chip's commoner bit takes no CRPs.
+        let biased = design.trials.iter().filter(|trial| trial.verdict == Verdict::Biased);
+        let guessing = biased.map(|trial| trial.baseline).reduce(f64::max);
+        let fell = guessing.is_some() || within_reach().any(Trial::falls);
         // Nothing is known of an adversary with more CRPs than any trial had, or with fewer.
         let tried = design.trials.iter().any(|trial| trial.crps == crps);
-        let queries = design.first_break_crps.map(|crps| (crps * repeats) as f64);
-        let accuracy = within_reach().map(corrected_accuracy).reduce(f64::max);
+        let queries =
+            guessing.map(|_| 0.0).or(design.first_break_crps.map(|crps| (crps * repeats) as f64));
+        let accuracy = within_reach().map(corrected_accuracy).chain(guessing).reduce(f64::max);
         Adversary {
             crps,
             viable: (fell || tried).then_some(fell),

@@ -55,7 +55,7 @@ impl Design {
             tried_up_to,
             first_break_crps,
             verdict: match first_break_crps {
-                Some(_) if seen(Verdict::Biased) => Verdict::Biased,
+                Some(_) if seen(Verdict::Biased) && !seen(Verdict::Broken) => Verdict::Biased,
                 Some(_) => Verdict::Broken,
                 None if seen(Verdict::Weakened) => Verdict::Weakened,
                 None => Verdict::NotBroken,

@@ -31,7 +31,8 @@ pub struct Instance {
 
 /// What repeated measurements of a few challenges show.
 pub struct Probe {
-    /// Of the quietest response column, so that no column is called broken too soon.
+    pub columns: usize,
+    /// Of the quietest response column.
     pub noise_ceiling: Option<f64>,
     /// What guessing scores on the least biased column.
     pub baseline: f64,
@@ -139,6 +140,7 @@ impl Instance {
             if real_valued { 0.5 } else { ones.max(1.0 - ones) }
         };
         Ok(Probe {
+            columns,
             noise_ceiling: noise_ceilings(&crps).into_iter().flatten().reduce(f64::max),
             baseline: (0..columns).map(baseline).fold(1.0, f64::min),
             usual_bits: cells.iter().map(|&cell| u8::from(cell > middle)).collect(),

@@ -112,7 +112,9 @@ impl<'a> Trials<'a> {
             test_crps: instance.test_crps(method),
             repeats: method.repeats,
             model: method.model.clone(),
-            time_limit: method.time_limit.unwrap_or_else(|| attack::default_time_limit(crps)),
+            time_limit: method
+                .time_limit
+                .unwrap_or_else(|| probe.columns as f64 * attack::default_time_limit(crps)),
             seed: instance.seed,
             verifier: method.verifier.clone(),
             tools: folder.tools.clone(),
@@ -151,7 +153,13 @@ fn run(
     let measured = instance.capture(crps + test_crps, key.repeats, lab, progress)?;
     let time_limit = if probe.baseline > PLAINLY_BIASED { TOKEN_SECONDS } else { key.time_limit };
     let mut options = format!("seed={seed},test_crps={test_crps},time_limit={time_limit}");
-    options.extend(probe.noise_ceiling.map(|top| format!(",ceiling={}", top.clamp(0.5, 1.0))));
+    // One figure cannot serve several columns, whose noise may differ.
+    options.extend(
+        probe
+            .noise_ceiling
+            .filter(|_| probe.columns == 1)
+            .map(|top| format!(",ceiling={}", top.clamp(0.5, 1.0))),
+    );
     let (clone, report) = attack::attack(&[&measured], &key.model, &options, lab, progress)?;
     let fell =
         |target: &attack::Target| matches!(target.verdict, Verdict::Broken | Verdict::Biased);
@@ -160,11 +168,15 @@ fn run(
         .iter()
         .min_by(|a, b| fell(a).cmp(&fell(b)).then(a.score.accuracy.total_cmp(&b.score.accuracy)));
     let target = toughest.ok_or_else(|| error!(Internal, "the attack had no target"))?;
+    let any_learnt = report.targets.iter().any(|target| target.verdict != Verdict::NotBroken);
     let trial = Trial {
         instance: index,
         device: key.device.clone(),
         crps,
-        verdict: target.verdict,
+        verdict: match target.verdict {
+            Verdict::NotBroken if any_learnt => Verdict::Weakened,
+            verdict => verdict,
+        },
         accuracy: target.score.accuracy,
         accuracy_interval: target.score.accuracy_interval,
         baseline: target.score.baseline,

@@ -22,18 +22,31 @@ const ROUNDS: usize = 60;
 pub struct RepeatCounts {
     cells: BTreeMap<(usize, usize), f64>,
     challenges: u64,
+    /// Those measured only once, among the same first challenges.
+    unrepeated: u64,
 }
 
 impl RepeatCounts {
     #[inline]
     pub fn add(&mut self, measurements: usize, ones: usize) {
-        if measurements > 1 && self.challenges < MOST_CHALLENGES {
-            *self.cells.entry((measurements, ones)).or_default() += 1.0;
-            self.challenges += 1;
+        match measurements {
+            _ if self.challenges + self.unrepeated >= MOST_CHALLENGES => {}
+            0 => {}
+            1 => self.unrepeated += 1,
+            _ => {
+                *self.cells.entry((measurements, ones)).or_default() += 1.0;
+                self.challenges += 1;
+            }
         }
     }
 
+    /// The repeated challenges may have been picked for their noise, so the rest count as free of it.
     pub fn ceiling(&self) -> Option<f64> {
+        let repeated = self.challenges as f64 / (self.challenges + self.unrepeated) as f64;
+        self.ceiling_of_repeated().map(|ceiling| 1.0 - repeated * (1.0 - ceiling))
+    }
+
+    fn ceiling_of_repeated(&self) -> Option<f64> {
         if self.challenges < FEWEST_CHALLENGES {
             return None;
         }
@@ -139,6 +152,15 @@ mod tests {
             let found = estimate("loop:snr=300,q=32,fold=1,noise_seed=1", repeats).unwrap();
             assert!((found - 0.6343).abs() < slack, "{repeats}: {found}");
         }
+    }
+
+    #[test]
+    fn a_few_unstable_challenges_do_not_speak_for_the_rest() {
+        let mut counts = RepeatCounts::default();
+        (0..150).for_each(|index| counts.add(10, 4 + index % 3));
+        assert!(counts.ceiling().unwrap() < 0.6);
+        (0..14_850).for_each(|_| counts.add(1, 1));
+        assert!(counts.ceiling().unwrap() > 0.99);
     }
 
     #[test]

@@ -3,13 +3,15 @@
 mod ceiling;
 mod merge;
 mod race;
+mod raw;
 mod score;
 mod split;
 
 pub use ceiling::noise_ceilings;
 pub use race::{CurvePoint, Ending, Trial};
+pub(crate) use raw::{Scale, mean};
 pub use score::{Score, Verdict};
-pub(crate) use score::{mean, side_of};
+pub(crate) use split::row_worth;
 
 use crate::crp::CrpSet;
 use crate::model::Model;
@@ -34,7 +36,7 @@ pub const OPTIONS: &[OptionSpec] = &[
         "seconds at most; half the square root of the CRPs, and at least 10",
     ),
     OptionSpec::new("attempts", "", "fresh starts for the likeliest variant; `auto` has no limit"),
-    OptionSpec::new("test_crps", "", "challenges kept for the score; a tenth, up to 20,000"),
+    OptionSpec::new("test_crps", "", "challenges kept for the score; a tenth, from 200 to 20,000"),
     OptionSpec::new("ceiling", "", "what a perfect model would score; found from repeats if unset"),
 ];
 
@@ -112,6 +114,7 @@ pub fn attack(
         let (mut together, mut models, mut racing) =
             (Some(together).filter(|e| !e.is_empty()), Vec::new(), 0.0);
         for index in 0..races {
+            progress.advance(started.elapsed().as_secs_f64() / time_limit)?;
             let alone = (races > 1).then(|| split.only(index)).transpose()?;
             let part = alone.as_ref().unwrap_or(&split);
             let entrants = together.take().map_or_else(|| entrants(name, given, part, lab), Ok)?;
@@ -177,7 +180,12 @@ pub fn default_time_limit(crps: usize) -> f64 {
     ((crps as f64).sqrt() / 2.0).round().max(10.0)
 }
 
-fn entrants<'a>(name: &str, given: &str, split: &Split, lab: &'a Lab) -> Result<Vec<Entrant<'a>>> {
+fn entrants<'a>(
+    name: &str,
+    given: &str,
+    split: &'a Split,
+    lab: &'a Lab,
+) -> Result<Vec<Entrant<'a>>> {
     let (plugins, automatic) = (lab.plugins(), name == DEFAULT_MODEL);
     let attacks = match automatic {
         true => plugins.attacks(),
@@ -192,9 +200,14 @@ fn entrants<'a>(name: &str, given: &str, split: &Split, lab: &'a Lab) -> Result<
         "auto takes no options; name an attack to set its own"
     );
     let mut entrants = Vec::new();
-    for attack in attacks {
-        let variants = attack.variants(&split.training_data(), given, automatic)?;
-        entrants.extend(variants.into_iter().map(|variant| Entrant::new(attack, given, variant)));
+    // `auto` also gives raw measurements to the attacks on bits.
+    for data in [split.training_data()].into_iter().chain(split.sides().filter(|_| automatic)) {
+        for attack in attacks {
+            let variants = attack.variants(&data, given, automatic)?;
+            entrants.extend(
+                variants.into_iter().map(|variant| Entrant::new(attack, data, given, variant)),
+            );
+        }
     }
     Ok(entrants)
 }

@@ -7,7 +7,7 @@ use super::score::{BROKEN_AT, CEILING_REACHED, Score, Verdict};
 use super::split::Split;
 use crate::plugin::{Attack, Run, Variant};
 use crate::{Progress, Result, error, random};
-use puflab_sdk::attack::{FINISHED, IMPROVING, Step};
+use puflab_sdk::attack::{FINISHED, IMPROVING, Step, TrainingData};
 use rand::Rng;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -15,10 +15,13 @@ use std::time::{Duration, Instant};
 
 /// Floating-point operations shared out in each round: some tens of milliseconds.
 const ROUND: f64 = 12e9;
+/// Rounds grow with the race, since threads idle at the end of each.
+const LONGEST_ROUND: f64 = 80e9;
 /// A lane saves up its share until a slice is worth warming the caches for.
 const SLICE: f64 = 1e9;
 /// A run that has left the baseline gets up to this many times the top priority.
 const MOVING_BOOST: f64 = 24.0;
+/// A variant that once came close gets up to this many times its own priority.
 const NEAR_MISS_BOOST: f64 = 8.0;
 /// Attempts before failure counts against a variant.
 const FAIR_CHANCES: f64 = 8.0;
@@ -67,16 +70,17 @@ pub struct CurvePoint {
 
 pub struct Entrant<'a> {
     attack: &'a Attack,
+    data: TrainingData<'a>,
     options: String,
     priority: f64,
 }
 
 impl<'a> Entrant<'a> {
-    pub fn new(attack: &'a Attack, given: &str, variant: Variant) -> Self {
+    pub fn new(attack: &'a Attack, data: TrainingData<'a>, given: &str, variant: Variant) -> Self {
         let parts = [given.trim(), &variant.options];
         let options =
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",");
-        Self { attack, options, priority: variant.priority }
+        Self { attack, data, options, priority: variant.priority }
     }
 
     fn label(&self) -> String {
@@ -126,6 +130,7 @@ struct Race<'a> {
     split: &'a Split,
     lanes: Vec<Lane<'a>>,
     top_priority: f64,
+    work: f64,
     baseline: f64,
     best: Option<Best<'a>>,
     /// Finished runs that cloned every target, with a convincing one counted twice.
@@ -200,6 +205,7 @@ impl<'a> Race<'a> {
             split,
             lanes: entrants.into_iter().map(lane).collect(),
             top_priority,
+            work: 0.0,
             baseline: guessed.iter().map(|score| score.baseline).sum::<f64>()
                 / split.targets as f64,
             best: None,
@@ -216,40 +222,53 @@ impl<'a> Race<'a> {
         ((accuracy - self.baseline) / (1.0 - self.baseline).max(1e-9)).max(0.0)
     }
 
-    fn weight(&self, lane: &Lane) -> f64 {
-        let Lane { entrant, trial, current, .. } = lane;
-        // Only new ground earns a boost, or a variant that fits halfway would earn it for ever.
+    /// Each lane's claim on the next round.
+    fn weights(&self) -> Vec<f64> {
+        let boosts: Vec<f64> = self.lanes.iter().map(|lane| self.boost(lane)).collect();
+        let weight = |(lane, &boost): (&Lane, &f64)| {
+            // An attack's variants tend to move together, so they share their largest boost.
+            let kin = self.lanes.iter().zip(&boosts);
+            let kin =
+                kin.filter(|(other, _)| std::ptr::eq(other.entrant.attack, lane.entrant.attack));
+            let (largest, sum) =
+                kin.fold((0.0, 1e-9), |(largest, sum), (_, &b)| (b.max(largest), sum + b));
+            if lane.is_live() { lane.standing_claim() + boost * largest / sum } else { 0.0 }
+        };
+        self.lanes.iter().zip(&boosts).map(weight).collect()
+    }
+
+    fn boost(&self, lane: &Lane) -> f64 {
+        let Lane { trial, current, .. } = lane;
+        // Only new ground earns the full boost, or a variant that fits halfway would keep it.
         let is_news = |last: &Step| {
-            trial.attempts <= 2 || last.validation_accuracy > trial.validation_accuracy
+            trial.attempts <= 1 || last.validation_accuracy > trial.validation_accuracy
         };
         match current {
             Some(Attempt { last, .. }) if last.state == IMPROVING && is_news(last) => {
-                let pace = 0.1 + self.gain(last.validation_accuracy);
-                entrant.priority + MOVING_BOOST * self.top_priority * pace
+                MOVING_BOOST * self.top_priority * (0.1 + self.gain(last.validation_accuracy))
             }
-            // Many failures make a variant less likely to be the right one; a near miss, more.
             _ if lane.is_live() => {
-                let doubt = (trial.attempts as f64 / FAIR_CHANCES).max(1.0).sqrt();
-                entrant.priority
-                    * (1.0 + NEAR_MISS_BOOST * self.gain(trial.validation_accuracy).powi(2))
-                    / doubt
+                NEAR_MISS_BOOST
+                    * lane.standing_claim()
+                    * self.gain(trial.validation_accuracy).powi(2)
             }
             _ => 0.0,
         }
     }
 
     fn round(&mut self, started: Instant) -> Result<()> {
-        let weights: Vec<f64> = self.lanes.iter().map(|lane| self.weight(lane)).collect();
-        let total: f64 = weights.iter().sum();
+        let weights = self.weights();
+        let (total, round) =
+            (weights.iter().sum::<f64>(), (self.work / 50.0).clamp(ROUND, LONGEST_ROUND));
+        self.work += round;
         for (lane, weight) in self.lanes.iter_mut().zip(weights) {
-            lane.credit += ROUND * weight / total;
+            lane.credit += round * weight / total;
         }
         let due = self.lanes.iter_mut().filter(|lane| lane.is_live() && lane.credit >= SLICE);
         let mut due: Vec<_> = due.collect();
         // Longest first, so that the threads finish together.
         due.sort_by(|a, b| b.credit.total_cmp(&a.credit));
-        let split = self.split;
-        due.into_iter().par_bridge().try_for_each(|lane| lane.step(split, started))
+        due.into_iter().par_bridge().try_for_each(|lane| lane.step(started))
     }
 
     /// With a clone in hand, only a run that is close behind and has had less work may go on.
@@ -325,19 +344,23 @@ impl<'a> Lane<'a> {
             || self.work_owed > 0.0
     }
 
+    /// Many failures make a variant less likely to be the right one.
+    fn standing_claim(&self) -> f64 {
+        self.entrant.priority / (self.trial.attempts as f64 / FAIR_CHANCES).max(1.0).sqrt()
+    }
+
     /// Lets the current attempt run on, and starts no other.
     fn close(&mut self) {
         (self.attempts_allowed, self.work_owed) = (0, 0.0);
     }
 
-    fn step(&mut self, split: &'a Split, started: Instant) -> Result<()> {
+    fn step(&mut self, started: Instant) -> Result<()> {
         let attempt = match &mut self.current {
             Some(attempt) => attempt,
             vacant => {
-                let Entrant { attack, options, .. } = &self.entrant;
+                let Entrant { attack, data, options, .. } = &self.entrant;
                 let seed = self.seed.wrapping_add(self.trial.attempts);
-                let run =
-                    attack.create(split.training_data(), options, seed, self.trial.attempts)?;
+                let run = attack.create(*data, options, seed, self.trial.attempts)?;
                 self.trial.attempts += 1;
                 vacant.insert(Attempt {
                     run,

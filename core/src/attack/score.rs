@@ -12,6 +12,8 @@ const FALSE_BREAK: f64 = 1e-6;
 /// The share of the way from the baseline to the noise ceiling that counts as reaching it:
 /// the same that [`BROKEN_AT`] asks of a PUF with no noise.
 pub const CEILING_REACHED: f64 = 0.8;
+/// From few repeats a ceiling comes out high, by up to this share of the errors that it leaves.
+const CEILING_BIAS: f64 = 0.06;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,22 +44,18 @@ pub struct Score {
     pub challenges: usize,
 }
 
-/// Of the values that were measured.
-pub fn mean(values: impl Iterator<Item = f32>) -> f32 {
-    let measured = values.filter(|value| !value.is_nan());
-    let (sum, count) =
-        measured.fold((0.0, 0.0), |(sum, count), value| (sum + f64::from(value), count + 1.0));
-    (sum / count) as f32
-}
-
-/// A raw measurement as a bit: 1 above `mean`. What was not measured stays NaN.
-pub fn side_of(mean: f32, value: f32) -> f32 {
-    if value.is_nan() { value } else { u8::from(value > mean).into() }
-}
-
 impl Score {
     /// Takes each challenge's share of 1s, or NaN if unmeasured, and its predicted probability.
     pub fn of(shares: impl Iterator<Item = f32>, predicted: impl Iterator<Item = f32>) -> Self {
+        Self::discounted(shares, predicted, 1.0)
+    }
+
+    /// As [`Self::of`], where challenges recur, so that each row is worth only `worth` of a trial.
+    pub fn discounted(
+        shares: impl Iterator<Item = f32>,
+        predicted: impl Iterator<Item = f32>,
+        worth: f64,
+    ) -> Self {
         let (mut challenges, mut ones, mut matches) = (0, 0.0, 0.0);
         // Challenges by predicted bit, then by the bit that most measurements gave.
         let mut table = [[0; 2]; 2];
@@ -71,11 +69,12 @@ impl Score {
         let count = challenges as f64;
         // The model and the baseline differ only where the model guesses the rarer bit.
         let rarer = usize::from(ones < count / 2.0);
+        let trials = |measured: usize| (table[rarer][measured] as f64 * worth).round() as u64;
         Self {
             accuracy: matches / count,
-            accuracy_interval: wilson_interval(matches / count, count),
+            accuracy_interval: wilson_interval(matches / count, count * worth),
             baseline: ones.max(count - ones) / count,
-            p_value: sign_test(table[rarer][rarer], table[rarer][1 - rarer]),
+            p_value: sign_test(trials(rarer), trials(1 - rarer)),
             challenges,
         }
     }
@@ -83,7 +82,10 @@ impl Score {
     /// Whether the model is `share` of the way from the baseline to a known noise ceiling, and
     /// beyond any doubt above the baseline.
     pub fn reaches(&self, ceiling: Option<f64>, share: f64) -> bool {
-        let bar = |ceiling: f64| self.baseline + share * (ceiling - self.baseline).max(0.0);
+        let bar = |ceiling: f64| {
+            let modest = ceiling - CEILING_BIAS * (1.0 - ceiling);
+            self.baseline + share * (modest - self.baseline).max(0.0)
+        };
         self.p_value < FALSE_BREAK && ceiling.is_some_and(|ceiling| self.accuracy > bar(ceiling))
     }
 

@@ -1,9 +1,10 @@
 //! Divides CRPs into training, validation and test sets that share no challenge.
 
 use super::ceiling::RepeatCounts;
-use super::score::{Score, mean, side_of};
+use super::raw::Scale;
+use super::score::Score;
 use crate::crp::{CrpSet, Responses};
-use crate::{Challenges, Result, bail, ensure, random};
+use crate::{ChallengeSlice, Challenges, Result, bail, ensure, random};
 use puflab_sdk::attack::{Samples, TrainingData};
 use rand::Rng;
 use rayon::prelude::*;
@@ -11,6 +12,8 @@ use std::ops::Range;
 
 const FEWEST_CHALLENGES: usize = 100;
 const MOST_TARGETS: usize = 256;
+/// With fewer, even a good clone is seldom significant.
+const USEFUL_TEST: usize = 200;
 const MOST_TEST_BY_DEFAULT: usize = 20_000;
 const MOST_VALIDATION: usize = 10_000;
 
@@ -22,8 +25,9 @@ pub struct Split {
     responses: Vec<f32>,
     pub targets: usize,
     pub ceilings: Vec<Option<f64>>,
-    /// For raw measurements, each target's training mean. A clone is scored on the side of it.
-    thresholds: Vec<f32>,
+    /// For raw measurements, each target's scale in the training set, and `responses` as bits.
+    scales: Vec<Scale>,
+    sides: Vec<f32>,
     /// For each target, the mean count of measurements behind a response.
     repeats: Vec<usize>,
     real_valued: bool,
@@ -41,7 +45,8 @@ impl Split {
             responses: Vec::new(),
             targets: rows.targets,
             ceilings: Vec::new(),
-            thresholds: Vec::new(),
+            scales: Vec::new(),
+            sides: Vec::new(),
             repeats: Vec::new(),
             real_valued: shape.real_valued,
             test: 0,
@@ -55,7 +60,9 @@ impl Split {
             "{count} distinct challenges are too few to learn from and test on; \
              the least is {FEWEST_CHALLENGES}"
         );
-        split.test = test_crps.unwrap_or((count / 10).min(MOST_TEST_BY_DEFAULT * sets.len()));
+        let usual =
+            (count / 10).clamp((count / 3).min(USEFUL_TEST), MOST_TEST_BY_DEFAULT * sets.len());
+        split.test = test_crps.unwrap_or(usual);
         let most = count - FEWEST_CHALLENGES / 2;
         let fits = (1..=most).contains(&split.test);
         ensure!(fits, Usage, "with {count} distinct challenges, test_crps runs from 1 to {most}");
@@ -69,10 +76,31 @@ impl Split {
         }
         if split.real_valued {
             let train = split.training_data().train.responses;
-            split.thresholds =
-                (0..split.targets).map(|target| mean(split.column(train, target))).collect();
+            let scale = |target| Scale::of(split.column(train, target));
+            split.scales = (0..split.targets).map(scale).collect::<Result<_>>()?;
         }
-        Ok(split)
+        Ok(split.scaled())
+    }
+
+    fn scaled(mut self) -> Self {
+        for (value, scale) in self.responses.iter_mut().zip(self.scales.iter().cycle()) {
+            *value = scale.clip(*value);
+            self.sides.push(scale.side(*value));
+        }
+        self
+    }
+
+    /// For raw measurements, their sides of the mean, which attacks on bits can learn.
+    pub fn sides(&self) -> Option<TrainingData<'_>> {
+        let data = self.real_valued.then(|| self.training_data())?;
+        let (validation, train) =
+            self.sides[self.test * self.targets..].split_at(self.validation * self.targets);
+        Some(TrainingData {
+            real_valued: false,
+            validation: Samples { responses: validation, ..data.validation },
+            train: Samples { responses: train, ..data.train },
+            ..data
+        })
     }
 
     /// Sorting by a keyed hash shuffles the rows and brings duplicates together at once.
@@ -131,8 +159,7 @@ impl Split {
     /// Each target's score for rows of `predicted` probabilities.
     pub fn scores(&self, samples: Samples, predicted: &[f32]) -> Vec<Score> {
         let score = |target: usize| {
-            let share =
-                |value| self.thresholds.get(target).map_or(value, |&mean| side_of(mean, value));
+            let share = |value| self.scales.get(target).map_or(value, |scale| scale.side(value));
             Score::of(
                 self.column(samples.responses, target).map(share),
                 self.column(predicted, target),
@@ -155,12 +182,14 @@ impl Split {
             responses,
             targets: 1,
             ceilings: vec![self.ceilings[target]],
-            thresholds: self.thresholds.get(target).into_iter().copied().collect(),
+            scales: self.scales.get(target).into_iter().copied().collect(),
+            sides: Vec::new(),
             repeats: vec![self.repeats[target]],
             real_valued: self.real_valued,
             test: self.measured(self.test().responses, target),
             validation: self.measured(self.training_data().validation.responses, target),
-        })
+        }
+        .scaled())
     }
 
     pub fn challenges(&self) -> usize {
@@ -168,7 +197,11 @@ impl Split {
     }
 
     /// One target's values from rows of all targets.
-    fn column<'a>(&self, rows: &'a [f32], target: usize) -> impl Iterator<Item = f32> + use<'a> {
+    fn column<'a>(
+        &self,
+        rows: &'a [f32],
+        target: usize,
+    ) -> impl Iterator<Item = f32> + Clone + use<'a> {
         rows.iter().copied().skip(target).step_by(self.targets)
     }
 
@@ -183,7 +216,15 @@ impl Split {
 
 const ROW_MASK: u64 = u32::MAX as u64;
 
-/// Only a shuffle rests on this: equal hashes are still compared in full.
+/// What a row is worth as an independent trial, by Kish's rule: 1 if no challenge recurs.
+pub fn row_worth(challenges: ChallengeSlice) -> f64 {
+    let mut hashes: Vec<u64> = challenges.iter().map(|challenge| hash(challenge, 0)).collect();
+    hashes.sort_unstable();
+    let squares: f64 = hashes.chunk_by(u64::eq).map(|same| (same.len() as f64).powi(2)).sum();
+    hashes.len() as f64 / squares
+}
+
+/// The split does not rest on this: it compares challenges with equal hashes in full.
 fn hash(challenge: &[u64], key: u64) -> u64 {
     let mix = |value: u64| (value ^ value >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     challenge.iter().fold(key, |state, word| mix(mix(mix(state ^ word))))

@@ -21,7 +21,7 @@ const MOST_ELEMENTS: usize = 1024;
 const USUAL_ELEMENTS: usize = 64;
 /// Up to this many measurements, the validation set is too small to tell one Q from another, and
 /// each is tried before the race.
-const FEW_PARTS: usize = 50_000;
+const FEW_PARTS: usize = 12_000;
 
 #[derive(Clone, Copy)]
 struct Design {
@@ -76,8 +76,8 @@ fn candidates(data: &TrainingData, options: &Options) -> Result<Vec<(Design, f64
 
 /// Keeps only the design that fits best, if one fits far better than overfitting explains.
 fn shortlist(data: &TrainingData, designs: Vec<(Design, f64)>) -> Result<Vec<(Design, f64)>> {
-    let small = |design: &Design| data.train.challenges.len() * design.profile.fold <= FEW_PARTS;
-    if designs.len() < 2 || !designs.iter().all(|(design, _)| small(design)) {
+    let small = data.train.challenges.len() * data.challenge_bits() <= FEW_PARTS * USUAL_ELEMENTS;
+    if designs.len() < 2 || !small {
         return Ok(designs);
     }
     let mut gains = Vec::new();

@@ -18,7 +18,7 @@ const SAMPLES_TO_SPLIT_ON: usize = 20_000;
 const UPPER_ROUNDS: usize = 4;
 
 /// A gentle soft sign at the start; training sharpens it.
-const STARTING_GAIN: f32 = 0.8;
+const STARTING_GAIN: f32 = 0.65;
 /// For the two branches while the upper layer is sought: nearly their hard signs.
 const BRANCH_GAIN: f32 = 6.0;
 /// Multiples of the fewest CRPs that a size needs, past which more tell nothing new.
@@ -62,7 +62,7 @@ pub struct Search<'a> {
 }
 
 /// Each response's bit, where its repeats lean one way.
-pub fn labels(samples: Samples) -> impl Iterator<Item = Option<bool>> {
+pub fn labels(samples: Samples) -> impl Iterator<Item = Option<bool>> + Clone {
     samples.responses.iter().map(|&share| (share != 0.5).then_some(share > 0.5))
 }
 
@@ -82,7 +82,7 @@ impl<'a> Plan<'a> {
     fn recipe(&self, chains: usize) -> Recipe {
         let (crps, bits) = (self.data.train.challenges.len(), self.data.challenge_bits());
         // A start that will lift off mostly does so early, and a large file makes waiting dear.
-        let passes = (1e7 / crps as f64).clamp(4.0, 20.0);
+        let passes = (1e7 / crps as f64).clamp(6.0, 20.0);
         Recipe {
             features: self.features,
             batch: (crps / 40).min(64 << chains).clamp(64, 16_384),
@@ -97,7 +97,7 @@ impl<'a> Plan<'a> {
     fn start(
         &self,
         chains: usize,
-        labels: impl Iterator<Item = Option<bool>>,
+        labels: impl Iterator<Item = Option<bool>> + Clone,
         rng: &mut SeededRng,
     ) -> Result<(Vec<Chain>, u64)> {
         let (challenges, bits) = (self.data.train.challenges, self.data.challenge_bits());
@@ -106,12 +106,26 @@ impl<'a> Plan<'a> {
             return Ok((random, 0));
         }
         let count = challenges.len().min((AMPLE * crate::crps_needed(chains, bits)) as usize);
-        let found = Correlations::measure(challenges.range(0..count), self.features, labels)?;
+        let challenges = challenges.range(0..count);
+        let found = Correlations::measure(challenges, self.features, labels.clone())?;
         // An odd XOR shows mostly in single features, and an even one in pairs.
-        let singles = if chains % 2 == 1 { 1.5 } else { 0.5 };
-        let rounds = rng.random_range(1..=8);
+        let (singles, rounds) = if chains % 2 == 1 { (2.5, 1..=2) } else { (0.5, 2..=8) };
+        let rounds = rng.random_range(rounds);
         let steer = |chain| found.steer(chain, rounds, rng.random_range(-singles..singles));
-        Ok((random.into_iter().map(steer).collect(), (count * (1000 + bits * bits / 16)) as u64))
+        let mut steered: Vec<Chain> = random.into_iter().map(steer).collect();
+        // Half of all starts would begin by unlearning those correlations, as their sign is wrong.
+        let trial = Product::new(
+            Form { groups: vec![steered.clone()], gains: vec![STARTING_GAIN], scale: 1.0 },
+            0,
+        );
+        let chances = puflab_engine::predict_untrained(&trial, self.features, challenges)?;
+        let lean = |(chance, label): (f32, Option<bool>)| {
+            Some(f64::from(if label? { chance - 0.5 } else { 0.5 - chance }))
+        };
+        if chances.into_iter().zip(labels).filter_map(lean).sum::<f64>() < 0.0 {
+            steered[0].iter_mut().for_each(|weight| *weight = -*weight);
+        }
+        Ok((steered, count as u64 * (trial.work_per_sample() + (bits * bits / 16) as u64)))
     }
 }
 
@@ -136,11 +150,20 @@ impl<'a> Search<'a> {
         })
     }
 
+    /// A later stage has more chains, so it must be clearly better to be believed.
+    fn current_leads(&self) -> bool {
+        self.kept.as_ref().is_none_or(|(_, kept)| {
+            let (accuracy, count) =
+                (kept.validation_accuracy, self.plan.data.validation.challenges.len());
+            self.last.validation_accuracy
+                > accuracy + 2.0 * (accuracy * (1.0 - accuracy) / count as f64).sqrt()
+        })
+    }
+
     fn best(&mut self) -> (&mut Trainer<'a, Product>, Step) {
+        let current_leads = self.current_leads();
         match &mut self.kept {
-            Some((kept, step)) if step.validation_accuracy >= self.last.validation_accuracy => {
-                (kept, *step)
-            }
+            Some((kept, step)) if !current_leads => (kept, *step),
             _ => (&mut self.current, self.last),
         }
     }
@@ -200,12 +223,9 @@ impl<'a> Search<'a> {
         let searching = matches!(stage, Stage::Upper { .. });
         let accuracy_to_beat = searching.then(|| self.best().1.validation_accuracy);
         let fresh = self.plan.trainer(accuracy_to_beat, network, recipe, &mut self.rng)?;
+        let leads = self.current_leads();
         let ended = (std::mem::replace(&mut self.current, fresh), std::mem::take(&mut self.last));
-        if self
-            .kept
-            .as_ref()
-            .is_none_or(|(_, kept)| ended.1.validation_accuracy > kept.validation_accuracy)
-        {
+        if leads {
             self.kept = Some(ended);
         }
         self.stage = stage;

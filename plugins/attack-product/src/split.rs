@@ -51,6 +51,8 @@ pub fn find_position(
             (1.0 - mean * mean) * agreements[position] * (1.0 - agreements[position] / count);
         (lead[position] - mean * agreements[position]) / variance.max(1.0).sqrt()
     };
-    let best = (1..bits).max_by(|&a, &b| surprise(a).total_cmp(&surprise(b)))?;
+    // A branch that nearly always agrees only marks the close calls, which noise gets wrong too.
+    let distinct = (1..bits).filter(|&position| agreements[position] < 0.8 * count);
+    let best = distinct.max_by(|&a, &b| surprise(a).total_cmp(&surprise(b)))?;
     (surprise(best) > CLEAR).then_some(best)
 }
