@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 PACKAGING := bindings/packaging
 
-.PHONY: install dist wheel bindings abi-baseline stress bench-bindings git-install-check
+.PHONY: install dist wheel bindings abi-baseline stress bench-bindings git-install-check windows
 
 install: all
 	$(PYTHON) $(PACKAGING)/install.py tree $(OUT) "$(DESTDIR)$(PREFIX)"
@@ -34,6 +34,9 @@ git-install-check:
 	$(PYTHON) -m venv --clear target/git-venv
 	CARGO_TARGET_DIR="$(CURDIR)/target" target/git-venv/bin/pip install --quiet "git+file://$(CURDIR)"
 	env -i target/git-venv/bin/python examples/tour.py
+
+windows:
+	$(PACKAGING)/windows.sh
 
 # The MEX gateway needs Octave's mex.h.
 lint: export C_INCLUDE_PATH = $(shell mkoctfile -p OCTINCLUDEDIR)
