@@ -28,7 +28,7 @@ demo: all
 
 # The tests load the libraries, so those are built first, with the features that tests bring.
 test: $(RUNTIME) $(VENV)/ready
-	cargo build --release --locked --lib --bins --tests
+	cargo build --release --locked --lib --bins --tests --examples
 	cargo test --release --locked
 	$(VENV)/bin/pytest -q
 
@@ -53,7 +53,8 @@ budgets: all
 
 budget-check: all
 	cargo run --release --locked --example budgets overhear attempts=1,time_limit=120 \
-		nmq:q=2,fold=13,inverted=false mope:features=plain product:k=13,features=plain auto
+		nmq:q=2,fold=13,inverted=false auto product:k=13,features=plain \
+		$(foreach model,mope lr mlp cnn aseeri mursi,$(model):features=plain) lmn:features=plain,degree=1
 
 # Pass options in ARGS; `ARGS=--help` lists them.
 reproduce: all

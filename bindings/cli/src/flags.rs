@@ -1,9 +1,7 @@
 //! Flags made from the library's declared options, so that both always agree.
 
 use clap::{Arg, ArgMatches, Command};
-use puflab::crp::file::READ_OPTIONS;
-use puflab::{OptionSpec, Options};
-use std::path::{Path, PathBuf};
+use puflab::OptionSpec;
 
 /// Declares a type to `#[command(flatten)]`. It has a flag for each option, `--time-limit` for
 /// `time_limit`, and holds those that were given as `key=value` text.
@@ -40,7 +38,7 @@ macro_rules! declared_flags {
 }
 pub(crate) use declared_flags;
 
-declared_flags!(ReadFlags, READ_OPTIONS, "Reading files");
+declared_flags!(ReadFlags, puflab::crp::file::READ_OPTIONS, "Reading files");
 
 pub fn add(
     command: Command,
@@ -67,22 +65,4 @@ pub fn given(matches: &ArgMatches, specs: &[OptionSpec]) -> String {
         matches.get_one::<String>(spec.key).map(|value| puflab::options::pair(spec.key, value))
     };
     specs.iter().filter_map(pair).collect::<Vec<_>>().join(",")
-}
-
-impl ReadFlags {
-    /// Refuses an `output` that is `input`, or the file of its responses.
-    pub fn spare(&self, input: &Path, output: &Path) -> puflab::Result<()> {
-        let responses: Option<PathBuf> =
-            Options::parse(&self.0, READ_OPTIONS)?.optional("responses")?;
-        let Ok(target) = output.canonicalize() else { return Ok(()) };
-        let mut inputs = [Some(input), responses.as_deref()].into_iter().flatten();
-        let clash = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target));
-        puflab::ensure!(
-            !clash,
-            Usage,
-            "{} is also an input, and its responses would be lost",
-            output.display()
-        );
-        Ok(())
-    }
 }

@@ -23,10 +23,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
-    arguments
-        .output
-        .iter()
-        .try_for_each(|output| arguments.reading.spare(&arguments.file, output))?;
+    if let Some(output) = &arguments.output {
+        file::check_not_input(output, &arguments.file, &arguments.reading.0)?;
+    }
     let mut model = Model::read(&arguments.model, &session.lab)?;
     let (crps, reading) = file::read(&arguments.file, &arguments.reading.0, &session.lab.threads)?;
     let (predictions, report) = session.watch(|progress| model.predict(&crps, progress))?;
