@@ -39,6 +39,11 @@ pub trait Device: Any + Send {
         1 << 16
     }
 
+    /// A checksum of the options that decide its responses, or 0 if none is kept.
+    fn settings(&self) -> u32 {
+        0
+    }
+
     /// Facts about this chip that its device string leaves open.
     fn details(&self) -> serde_json::Map<String, serde_json::Value> {
         serde_json::Map::new()

@@ -55,6 +55,11 @@ impl Driver {
         let options = Options::parse(options, specs).map_err(|error| error.at(self.about.name))?;
         let value = |key| c_text(&options.optional::<String>(key)?.unwrap_or_default());
         let values = specs.iter().map(|spec| value(spec.key)).collect::<Result<Vec<_>>>()?;
+        let mut settings = crc32fast::Hasher::new();
+        for (_, value) in specs.iter().zip(&values).filter(|(spec, _)| !is_about_the_link(spec.key))
+        {
+            settings.update(value.as_bytes_with_nul());
+        }
         let values: Vec<_> = values.iter().map(|value| value.as_ptr()).collect();
         let mut lent = LentFiles { threads, kept: Vec::new() };
         let files = PuflabFiles { state: (&raw mut lent).cast(), read: LentFiles::read };
@@ -64,7 +69,8 @@ impl Driver {
         call(&self.about, |error| unsafe {
             open(values.as_ptr(), &files, &mut state, &mut shape, error)
         })?;
-        let device = DrivenDevice { driver: self.clone(), state, shape };
+        let device =
+            DrivenDevice { driver: self.clone(), state, shape, settings: settings.finalize() };
         let PuflabShape { challenge_bits, columns, real_valued } = shape;
         let possible = (1..=MAX_CHALLENGE_BITS as u64).contains(&challenge_bits)
             && (1..=MAX_COLUMNS).contains(&columns)
@@ -129,6 +135,12 @@ struct DrivenDevice {
     driver: Driver,
     state: *mut c_void,
     shape: PuflabShape,
+    settings: u32,
+}
+
+/// Such options may change while a capture is interrupted.
+fn is_about_the_link(key: &str) -> bool {
+    matches!(key, "port" | "baud") || key.ends_with("timeout")
 }
 
 // SAFETY: the ABI lets a device move between threads, and `&mut` keeps it to one at a time.
@@ -174,6 +186,10 @@ impl Device for DrivenDevice {
 
     fn is_real_valued(&self) -> bool {
         self.shape.real_valued == 1
+    }
+
+    fn settings(&self) -> u32 {
+        self.settings
     }
 
     fn is_hardware(&self) -> bool {

@@ -34,6 +34,8 @@ fn a_capture_survives_a_pulled_cable_an_interrupt_and_a_kill() {
     assert_says(&report, "of 6000 CRPs are safe in run.npz.resume");
 
     let board = slow();
+    let changed = capture(&board).replace("k=8", "k=8,spread=41");
+    folder.fails(2, &changed, "measured with other device options");
     let running = under_way(&folder, &capture(&board));
     signal(&running, "-INT");
     assert_says(&finish(running, 130), "are safe in");
@@ -77,6 +79,10 @@ fn a_saved_capture_is_carried_on_only_by_the_same_one() {
         assert_eq!([&report["resumed_crps"], &report["seed"]], [kept, 5]);
         assert_eq!(folder.crps("run.npz").len(), 300);
     }
+    let damaged_midway = [&flipped(500), &SAVED[72..]].concat();
+    std::fs::write(&resume, &damaged_midway).unwrap();
+    folder.fails(2, &capture(&board, "puf=xor --crps 900"), "the batch at byte 72 is damaged");
+    assert!(std::fs::read(&resume).unwrap() == damaged_midway);
     for foreign in [flipped(20), b"notes".into()] {
         std::fs::write(&resume, &foreign).unwrap();
         folder.fails(2, &capture(&board, "puf=xor --crps 300"), "not a resume file");

@@ -21,13 +21,16 @@ pub struct Purpose {
     pub shape: Shape,
     /// Absent when the challenges were given.
     pub seed: Option<u64>,
+    /// See `Device::settings`.
+    pub settings: u32,
 }
 
 impl Purpose {
     fn encode(self) -> [u64; 9] {
         let Shape { challenge_bits, columns, repeats, real_valued } = self.shape;
         let [bits, columns, repeats] = [challenge_bits, columns, repeats].map(|size| size as u64);
-        let (seeded, seed) = (self.seed.is_some().into(), self.seed.unwrap_or(0));
+        let seeded = u64::from(self.settings) << 32 | u64::from(self.seed.is_some());
+        let seed = self.seed.unwrap_or(0);
         let mut words =
             [MAGIC, VERSION, bits, columns, repeats, real_valued.into(), seeded, seed, 0];
         words[8] = crc32fast::hash(cast_slice(&words[..8])).into();
@@ -38,7 +41,11 @@ impl Purpose {
         let [_, _, bits, columns, repeats, real_valued, seeded, seed, _] = words;
         let [challenge_bits, columns, repeats] = [bits, columns, repeats].map(|size| size as usize);
         let shape = Shape { challenge_bits, columns, repeats, real_valued: real_valued == 1 };
-        let purpose = Self { shape, seed: (seeded == 1).then_some(seed) };
+        let purpose = Self {
+            shape,
+            seed: (seeded & 1 == 1).then_some(seed),
+            settings: (seeded >> 32) as u32,
+        };
         (purpose.encode() == words).then_some(purpose)
     }
 }
@@ -84,7 +91,7 @@ impl ResumeFile {
         Ok(Self { file, path, purpose })
     }
 
-    /// Hands over every whole batch, and cuts off what follows them. Call it before appending.
+    /// Hands over every whole batch, and changes nothing. Call [`Self::cut`] before appending.
     pub fn replay(&mut self, mut visit: impl FnMut(CrpSet) -> Result<()>) -> Result<()> {
         let path = self.path.clone();
         let failed = |cause| Error::io(&path, cause);
@@ -94,8 +101,14 @@ impl ResumeFile {
             visit(batch)?;
             end = self.file.stream_position().map_err(failed)?;
         }
-        self.file.set_len(end).map_err(failed)?;
         self.file.seek(SeekFrom::Start(end)).map(drop).map_err(failed)
+    }
+
+    /// Drops the torn batch that may follow those just replayed, or else every batch.
+    pub fn cut(&mut self, everything: bool) -> Result<()> {
+        let place = if everything { SeekFrom::Start(HEADER_BYTES) } else { SeekFrom::Current(0) };
+        let cut = self.file.seek(place).and_then(|end| self.file.set_len(end));
+        cut.map_err(|cause| Error::io(&self.path, cause))
     }
 
     fn read_batch(&mut self, position: u64, bytes_left: u64) -> io::Result<Option<CrpSet>> {
@@ -115,7 +128,13 @@ impl ResumeFile {
         let mut words = vec![0_u64; size];
         self.file.read_exact(cast_slice_mut(&mut words))?;
         if sum != checksum(position, head[0], [&words, &[]]) {
-            return Ok(None);
+            // Only the last batch can have been torn by a crash.
+            if 8 * size as u64 == bytes_left - 8 {
+                return Ok(None);
+            }
+            return Err(io::Error::other(format!(
+                "the batch at byte {position} is damaged; cut the file there to keep those before it"
+            )));
         }
         let stored = words.split_off(challenge_words);
         let responses = match real_valued {

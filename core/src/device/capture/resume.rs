@@ -9,6 +9,8 @@ use std::path::Path;
 
 /// Saved challenges that are measured again, to see that the chip is still the same one.
 const WITNESSES: usize = 1024;
+/// Fewer saved responses cannot tell one chip from another, so they are measured afresh.
+const FEWEST_WITNESSES: usize = 128;
 
 impl Capture<'_> {
     pub(super) fn into_file_resumably(
@@ -18,8 +20,10 @@ impl Capture<'_> {
     ) -> Result<Report> {
         // A name that cannot be written must fail now, not after hours.
         drop(Writer::create(path, self.shape)?);
-        let mut saved =
-            ResumeFile::open(path, Purpose { shape: self.shape, seed: self.report.seed })?;
+        let mut saved = ResumeFile::open(
+            path,
+            Purpose { shape: self.shape, seed: self.report.seed, settings: self.device.settings() },
+        )?;
         let name = saved.path.display().to_string();
         self.take_up(&mut saved).map_err(|error| error.at(&name))?;
         if let Err(mut error) = self.complete(&mut saved, path, progress) {
@@ -39,7 +43,7 @@ impl Capture<'_> {
     /// Moves past what an earlier run saved, once sure that it was this capture of this chip.
     fn take_up(&mut self, saved: &mut ResumeFile) -> Result<()> {
         const REMEDY: &str = "repeat that capture, or delete this file to start afresh";
-        let Purpose { shape, seed } = saved.purpose;
+        let Purpose { shape, seed, settings } = saved.purpose;
         ensure!(shape == self.shape, Usage, "it holds CRPs of another kind, {shape:?}; {REMEDY}");
         if let Some(seed) = seed.filter(|_| self.seed_is_fresh) {
             (self.source, self.report.seed) = (Source::random(seed), Some(seed));
@@ -48,7 +52,11 @@ impl Capture<'_> {
         let mut witnesses: Option<CrpSet> = None;
         saved.replay(|batch| {
             let (end, crps) = (self.measured + batch.len(), self.report.crps);
-            ensure!(end <= crps, Usage, "it holds more than the {crps} CRPs asked for; {REMEDY}");
+            ensure!(
+                end <= crps,
+                Usage,
+                "it holds more than the {crps} CRPs asked for; ask for at least {end}"
+            );
             self.source.draw(self.measured..end, &mut expected);
             let same = expected.as_slice().words() == batch.challenges().words();
             ensure!(same, Usage, "it holds other challenges; {REMEDY}");
@@ -60,12 +68,22 @@ impl Capture<'_> {
             }
             Ok(())
         })?;
-        self.report.resumed_crps = self.measured;
+        let mut too_few = false;
         if let Some(witnesses) = witnesses.filter(|_| !self.is_done()) {
             let same = self.gives_again(&witnesses)?;
             ensure!(same, Usage, "its CRPs are from another chip, or another PUF on it; {REMEDY}");
+            let same = settings == 0 || settings == self.device.settings();
+            ensure!(same, Usage, "its CRPs were measured with other device options; {REMEDY}");
+            too_few = self.measured * shape.columns < FEWEST_WITNESSES;
         }
-        Ok(())
+        if too_few {
+            self.measured = 0;
+            if let Some(seed) = self.report.seed {
+                self.source = Source::random(seed);
+            }
+        }
+        self.report.resumed_crps = self.measured;
+        saved.cut(too_few)
     }
 
     fn gives_again(&mut self, crps: &CrpSet) -> Result<bool> {
