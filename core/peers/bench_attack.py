@@ -37,6 +37,8 @@ def peer_seconds(name: str, path: Path, k: int, seed: int) -> float:
     import pypuf.io
 
     everything = pypuf.io.ChallengeResponseSet.load(path)
+    # Its attacks need the floats that its own simulators give.
+    everything.information = everything.information.astype(float)
     train, test = everything[TEST_CRPS:], everything[:TEST_CRPS]
     attack = peer_attack(name, train, k, seed)
     started = time.perf_counter()
