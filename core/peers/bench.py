@@ -53,7 +53,15 @@ def against(ours: float, theirs: float) -> str:
 
 def simulate(_folder: Path) -> None:
     title = "Simulating 1M challenges, M CRPs/s; one core but for the last column"
-    header(title, "design", "pypuf", "pypuf, 10k at a time", "bytes", "packed", f"packed, {len(CORES)} cores")
+    header(
+        title,
+        "design",
+        "pypuf",
+        "pypuf, 10k at a time",
+        "bytes",
+        "packed",
+        f"packed, {len(CORES)} cores",
+    )
     for name, peer in DESIGNS.items():
         n = peer.challenge_length
         os.sched_setaffinity(0, {min(CORES)})

@@ -72,10 +72,14 @@ def test_several_files_are_learnt_together(model, tmp_path):
     assert [target["verdict"] for target in report["targets"]] == ["broken"] * 2
     arrays = []
     for seed in (1, 2):
-        puflab("capture", f"arbiter:seed={seed}", "--crps", 999, "--seed", 7, "-o", tmp_path / "f.npz")
+        puflab(
+            "capture", f"arbiter:seed={seed}", "--crps", 999, "--seed", 7, "-o", tmp_path / "f.npz"
+        )
         arrays.append(dict(np.load(tmp_path / "f.npz")))
     both = np.concatenate([array["information"] for array in arrays], axis=1)
-    scores = puflab("predict", tmp_path / "m.onnx", save(tmp_path / "both.npz", arrays[0]["challenges"], both))
+    scores = puflab(
+        "predict", tmp_path / "m.onnx", save(tmp_path / "both.npz", arrays[0]["challenges"], both)
+    )
     assert all(target["accuracy"] > 0.93 for target in scores["targets"])
 
 
@@ -99,7 +103,9 @@ def test_a_clone_at_the_noise_ceiling_is_a_break_only_if_repeats_show_it(tmp_pat
     once = capture(tmp_path / "once.crp", device, "30k")
     (target,) = puflab("attack", once, "--model", "lr", "--attempts", 1)["targets"]
     assert (target["verdict"], target["noise_ceiling"]) == ("weakened", None)
-    (target,) = puflab("attack", capture(tmp_path / "r.crp", device, "30k", "--repeats", 5))["targets"]
+    (target,) = puflab("attack", capture(tmp_path / "r.crp", device, "30k", "--repeats", 5))[
+        "targets"
+    ]
     assert target["verdict"] == "broken"
     assert target["accuracy"] == pytest.approx(target["noise_ceiling"], abs=0.02)
     assert target["accuracy"] < 0.8
@@ -141,7 +147,8 @@ def test_memorised_duplicates_earn_nothing(tmp_path):
     (target,) = puflab("attack", copies, "--attempts", 1)["targets"]
     assert (target["verdict"], target["train_crps"], target["test_crps"]) == (
         "not-broken",
-        800, 200,
+        800,
+        200,
     )
     low, high = target["accuracy_interval"]
     assert low < 0.5 < high

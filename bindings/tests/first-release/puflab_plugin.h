@@ -184,6 +184,7 @@ typedef struct PuflabAttack {
    * Writes a line `PRIORITY OPTIONS` for each variant worth racing on this data, such as
    * `4 features=parity`. The host appends a variant's options to the user's, and shares out
    * work by priority. `automatic` is 1 when the user named no attack; write nothing to stay out.
+   * An attack that learns one target at a time writes nothing for several, and is then given each alone.
    */
   int32_t (*variants)(const struct PuflabTrainingData *data,
                       const char *options,

@@ -45,8 +45,14 @@ static int32_t export_onnx(void *run, const PuflabSink *onnx, const PuflabSink *
 
 static void destroy(void *run) { (void)run; }
 
-static PuflabAttack attack = {
-    {"coin", "always guesses 1", NULL, 0}, variants, create, step, predict, export_onnx, destroy, NULL};
+static PuflabAttack attack = {{"coin", "always guesses 1", NULL, 0},
+                              variants,
+                              create,
+                              step,
+                              predict,
+                              export_onnx,
+                              destroy,
+                              NULL};
 
 static const void *find_table(const char *name) {
     static const PuflabAttackTable table = {&attack, 1};

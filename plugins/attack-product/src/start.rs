@@ -136,7 +136,7 @@ mod tests {
         let (bits, count) = (70, 5000);
         let challenges =
             Challenges::random(bits, count, &mut puflab_sdk::random::seeded("test", 1, 0)).unwrap();
-        let label = |row: &[u64]| (row[0] % 7 > 0).then(|| bit(row, 3) ^ bit(row, 66));
+        let label = |row: &[u64]| (!row[0].is_multiple_of(7)).then(|| bit(row, 3) ^ bit(row, 66));
         let rows = challenges.as_slice();
         let found = Correlations::measure(rows, FeatureMap::Plain, rows.iter().map(label)).unwrap();
         for (a, b) in [(3, 66), (66, 3), (0, 69), (70, 5), (12, 40)] {
