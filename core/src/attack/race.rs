@@ -3,7 +3,7 @@
 //! Every decision rests on counted work and validation scores, never on the clock or the thread
 //! count, so a seed repeats a race that ends before its time limit.
 
-use super::score::{BROKEN_AT, CEILING_REACHED, Score, Verdict};
+use super::score::{BROKEN_AT, CEILING_REACHED, Score};
 use super::split::Split;
 use crate::plugin::{Attack, Run, Variant};
 use crate::{Progress, Result, error, random};
@@ -25,6 +25,8 @@ const MOVING_BOOST: f64 = 24.0;
 const NEAR_MISS_BOOST: f64 = 8.0;
 /// Attempts before failure counts against a variant.
 const FAIR_CHANCES: f64 = 8.0;
+/// Luck gains this much likelihood on the validation set once in a thousand runs.
+const CLEAR_NATS: f64 = 7.0;
 /// One run this good ends the race. Between this and [`BROKEN_AT`] it takes two.
 const CONVINCING: f64 = 0.94;
 /// The same, as a share of the way to a known noise ceiling.
@@ -309,7 +311,11 @@ impl<'a> Race<'a> {
                 lane.close();
             }
             // The extra restarts are for getting off the baseline at all.
-            if scores.iter().all(|score| score.verdict(1, None) != Verdict::NotBroken) {
+            let guessing = -[self.baseline, 1.0 - self.baseline]
+                .map(|p| p * p.max(1e-9).ln())
+                .iter()
+                .sum::<f64>();
+            if (guessing - loss) * validation.challenges.len() as f64 > CLEAR_NATS {
                 self.lanes.iter_mut().for_each(|lane| lane.work_owed = 0.0);
             }
             let rank = |accuracy: f64, attempt: &Attempt| (accuracy, -attempt.last.validation_loss);
