@@ -34,8 +34,6 @@ fn a_capture_survives_a_pulled_cable_an_interrupt_and_a_kill() {
     assert_says(&report, "of 6000 CRPs are safe in run.npz.resume");
 
     let board = slow();
-    let changed = capture(&board).replace("k=8", "k=8,spread=41");
-    folder.fails(2, &changed, "measured with other device options");
     let running = under_way(&folder, &capture(&board));
     signal(&running, "-INT");
     assert_says(&finish(running, 130), "are safe in");
@@ -64,6 +62,8 @@ fn a_saved_capture_is_carried_on_only_by_the_same_one() {
     std::fs::write(&resume, SAVED).unwrap();
     folder.fails(2, &capture(&other, "puf=xor --crps 300"), "from another chip");
     folder.fails(2, &capture(&board, "puf=xor,k=3 --crps 300"), "another PUF on it");
+    // The same responses, so only the record of the options can tell.
+    folder.fails(2, &capture(&board, "puf=xor,k=4 --crps 300"), "with other device options");
     folder.fails(2, &capture(&board, "k=2 --crps 300"), "of another kind");
     folder.fails(2, &capture(&board, "puf=xor --crps 300 --seed 6"), "other challenges");
     folder.fails(2, &capture(&board, "puf=xor --crps 100"), "more than the 100");
