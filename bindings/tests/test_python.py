@@ -115,6 +115,8 @@ def test_a_reply_counts_once_and_a_revoked_chip_fails(puflab):
 
 def test_ctrl_c_from_a_thread_that_runs_meanwhile_ends_an_attack(puflab):
     hard, begun = puflab.Device("xor:k=9").capture("100k"), time.monotonic()
+    # A shell starts background jobs with Ctrl-C ignored, and Python then leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         puflab.attack(hard, time_limit=300)
