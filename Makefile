@@ -7,14 +7,17 @@ RUNTIME := $(OUT)/onnxruntime-notices.txt
 VENV := target/venv
 BENCH_VENV := target/bench-venv
 
-.PHONY: all demo test lint headers budgets budget-check reproduce reproduce-quick bench clean
+.PHONY: all packages demo test lint headers budgets budget-check reproduce reproduce-quick bench clean
 
 all: $(RUNTIME)
 	cargo build --release --locked
 
 include hdl/hdl.mk
-test: $(VIRTUAL_BOARD)
-lint: lint-hdl
+test: packages $(VIRTUAL_BOARD)
+lint: packages lint-hdl
+
+packages:
+	.ci/packages.sh
 
 $(RUNTIME): plugins/model-onnx/fetch_runtime.py
 	$(PYTHON) $< $(OUT)

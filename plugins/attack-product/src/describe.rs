@@ -5,6 +5,8 @@ use puflab_sdk::FeatureMap;
 
 /// A unit-length chain with this much bias hardly ever changes sign.
 const CONSTANT_BIAS: f32 = 1.8;
+/// The overlap above which two unit-length chains count as one.
+const ALIKE: f32 = 0.9;
 
 /// `position` is where a second branch was found, if one was.
 pub fn describe(form: &Form, position: Option<usize>, features: FeatureMap) -> String {
@@ -25,10 +27,18 @@ pub fn describe(form: &Form, position: Option<usize>, features: FeatureMap) -> S
     }
 }
 
-/// Leaves out constant chains, and says whether one is nothing but the first feature. That one
-/// only undoes reading an odd XOR from the wrong end, so it is left out too.
+/// Leaves out constant chains and pairs that cancel, and says whether one is nothing but the first
+/// feature. That one only undoes reading an odd XOR from the wrong end, so it is left out too.
 fn real_chains(chains: &[Chain], plain: bool) -> (usize, bool) {
-    let varying = || chains.iter().filter(|chain| chain[chain.len() - 1].abs() < CONSTANT_BIAS);
-    let mirrored = !plain && varying().count() > 1 && varying().any(|chain| chain[0].abs() > 0.95);
-    (varying().count() - usize::from(mirrored), mirrored)
+    let mut real: Vec<&Chain> = Vec::new();
+    for chain in chains.iter().filter(|chain| chain[chain.len() - 1].abs() < CONSTANT_BIAS) {
+        let weights = &chain[..chain.len() - 1];
+        let overlap = |other: &Chain| weights.iter().zip(other).map(|(a, b)| a * b).sum::<f32>();
+        match real.iter().position(|other| overlap(other).abs() > ALIKE) {
+            Some(twin) => _ = real.swap_remove(twin),
+            None => real.push(chain),
+        }
+    }
+    let mirrored = !plain && real.len() > 1 && real.iter().any(|chain| chain[0].abs() > ALIKE);
+    (real.len() - usize::from(mirrored), mirrored)
 }
