@@ -4,8 +4,8 @@ use crate::kernels::{Vector, load, store};
 use crate::{ALIGN, Floats, Weights};
 use fearless_simd::{dispatch, prelude::*};
 
-const MOMENTUM: f32 = 0.9;
-const SPREAD_MEMORY: f32 = 0.99;
+pub const MOMENTUM: f32 = 0.9;
+pub const SPREAD_MEMORY: f32 = 0.99;
 /// Dead units decay towards zero; below this they are set to it, as subnormals are slow.
 const NEGLIGIBLE: f32 = 1e-12;
 
@@ -24,6 +24,12 @@ impl Adam {
         Self { mean: zeros.clone(), spread: zeros.clone(), steps: 0, total: zeros, totalled: 0 }
     }
 
+    /// For a step counted from 1: the length of its stride, and the share of each weight it keeps.
+    pub fn pace(step: i32, rate: f32, decay: f32) -> [f32; 2] {
+        let unbiased = (1.0 - SPREAD_MEMORY.powi(step)).sqrt() / (1.0 - MOMENTUM.powi(step));
+        [rate * unbiased, 1.0 - rate * decay]
+    }
+
     /// `shards` hold gradients summed over `samples` samples in all.
     pub fn step(
         &mut self,
@@ -35,9 +41,7 @@ impl Adam {
     ) {
         self.steps = self.steps.saturating_add(1);
         self.totalled += 1;
-        let unbiased =
-            (1.0 - SPREAD_MEMORY.powi(self.steps)).sqrt() / (1.0 - MOMENTUM.powi(self.steps));
-        let (stride, kept, scale) = (rate * unbiased, 1.0 - rate * decay, 1.0 / samples as f32);
+        let ([stride, kept], scale) = (Self::pace(self.steps, rate, decay), 1.0 / samples as f32);
         dispatch!(weights.level, simd => {
             for at in (0..self.mean.len()).step_by(ALIGN) {
                 let mut slope = Vector::splat(simd, 0.0);

@@ -5,6 +5,7 @@ use crate::kernels::{Vector, load, store};
 use crate::{ALIGN, BLOCK, Floats, Network, Weights, padded};
 use fearless_simd::{dispatch, mask32x16, prelude::*};
 use puflab_sdk::attack::Samples;
+use puflab_sdk::random::{SeededRng, seeded};
 use puflab_sdk::{ChallengeSlice, FeatureMap, Result};
 
 /// Sums over measured responses.
@@ -124,19 +125,30 @@ pub fn predict_untrained<N: Network>(
     map: FeatureMap,
     challenges: ChallengeSlice,
 ) -> Result<Vec<f32>> {
-    let zeros = Floats::zeros(network.parameter_count());
-    let mut weights =
-        Weights { level: puflab_sdk::simd::chosen()?.1, values: zeros.clone(), transposed: zeros };
-    network.initialize(&mut puflab_sdk::random::seeded("unused", 0, 0), &mut weights.values);
-    network.prepare(&mut weights);
+    let values = starting_values(network, &mut seeded("unused", 0, 0));
     let mut probabilities = vec![0.0; challenges.len()];
-    Worker::new(network, map, challenges.bits(), 1).predict(
-        network,
-        &weights,
-        challenges,
-        &mut probabilities,
-    );
+    predict_with((network, values), map, 1, challenges, &mut probabilities)?;
     Ok(probabilities)
+}
+
+pub fn starting_values<N: Network>(network: &N, rng: &mut SeededRng) -> Floats {
+    let mut values = Floats::zeros(network.parameter_count());
+    network.initialize(rng, &mut values);
+    values
+}
+
+pub fn predict_with<N: Network>(
+    (network, values): (&N, Floats),
+    map: FeatureMap,
+    targets: usize,
+    challenges: ChallengeSlice,
+    probabilities: &mut [f32],
+) -> Result<()> {
+    let mut weights = Weights::new(values)?;
+    network.prepare(&mut weights);
+    let mut worker = Worker::new(network, map, challenges.bits(), targets);
+    worker.predict(network, &weights, challenges, probabilities);
+    Ok(())
 }
 
 /// From packed bits to rows of ±1, padded with zeros.

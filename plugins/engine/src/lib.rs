@@ -4,8 +4,11 @@
 
 mod adam;
 mod batch;
+mod coach;
+mod cpu;
 mod crew;
 mod floats;
+mod hardware;
 pub mod kernels;
 pub mod layers;
 pub mod onnx;
@@ -16,10 +19,13 @@ mod settings;
 pub mod testing;
 mod trainer;
 
-pub use adam::Adam;
-pub use batch::{Worker, predict_untrained};
+pub use adam::{Adam, MOMENTUM, SPREAD_MEMORY};
+pub use batch::{Tally, Worker, predict_untrained, starting_values};
+pub use coach::{Coach, baseline};
+pub use cpu::Cpu;
 pub use fearless_simd::Level;
 pub use floats::Floats;
+pub use hardware::{Backend, Hardware, Outset};
 pub use order::Order;
 pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, check_data, feature_variants};
 pub use trainer::Trainer;
@@ -41,6 +47,14 @@ pub struct Weights {
     pub values: Floats,
     /// Laid out as `values`, with each matrix transposed for the backward pass.
     pub transposed: Floats,
+}
+
+impl Weights {
+    /// Not yet prepared.
+    pub fn new(values: Floats) -> puflab_sdk::Result<Self> {
+        let level = puflab_sdk::simd::chosen()?.1;
+        Ok(Self { level, transposed: Floats::zeros(values.len()), values })
+    }
 }
 
 /// Features are [`BLOCK`] padded rows of ±1. Logits are [`BLOCK`] values for each target in turn.

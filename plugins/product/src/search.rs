@@ -3,13 +3,13 @@
 
 use crate::describe::describe;
 use crate::network::{Chain, Form, Product};
+use crate::plan::{Plan, STARTING_GAIN, labels};
 use crate::split::{find_position, negate_before};
-use crate::start::{Correlations, MOST_BITS, random_chains};
+use crate::start::random_chains;
 use puflab_engine::{Network, Recipe, Trainer};
-use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Samples, Step, TrainingData};
+use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Step, TrainingData};
 use puflab_sdk::random::{SeededRng, seeded};
-use puflab_sdk::{ChallengeSlice, FeatureMap, LentThreads, Options, Result};
-use rand::{Rng, RngExt};
+use puflab_sdk::{ChallengeSlice, LentThreads, Result};
 
 /// Validation accuracies between which a lower layer is worth splitting.
 const HALF_LEARNT: std::ops::Range<f64> = 0.58..0.93;
@@ -17,21 +17,8 @@ const SAMPLES_TO_SPLIT_ON: usize = 20_000;
 /// Turns through the sizes of the upper layer before giving up.
 const UPPER_ROUNDS: usize = 4;
 
-/// A gentle soft sign at the start; training sharpens it.
-const STARTING_GAIN: f32 = 0.65;
 /// For the two branches while the upper layer is sought: nearly their hard signs.
 const BRANCH_GAIN: f32 = 6.0;
-/// Multiples of the fewest CRPs that a size needs, past which more tell nothing new.
-const AMPLE: f64 = 100.0;
-
-pub struct Plan<'a> {
-    pub data: TrainingData<'a>,
-    pub options: Options,
-    pub features: FeatureMap,
-    pub chains: usize,
-    /// The sizes of upper layer to try; none keeps the search to a plain XOR.
-    pub uppers: Vec<usize>,
-}
 
 enum Stage {
     Lower,
@@ -55,85 +42,17 @@ pub struct Search<'a> {
     kept: Option<(Trainer<'a, Product>, Step)>,
     last: Step,
     position: Option<usize>,
-    /// For each training challenge on which the branches differ, whether the second was right.
-    choices: Vec<Option<bool>>,
+    /// For each training challenge on which the branches differ, 1 if the second was right and 0
+    /// if the first was. NaN for the others.
+    choices: Vec<f32>,
     /// Work on starts that no step has reported yet.
     owed: u64,
-}
-
-/// Each response's bit, where its repeats lean one way.
-pub fn labels(samples: Samples) -> impl Iterator<Item = Option<bool>> + Clone {
-    samples.responses.iter().map(|&share| (share != 0.5).then_some(share > 0.5))
-}
-
-impl<'a> Plan<'a> {
-    fn trainer(
-        &self,
-        accuracy_to_beat: Option<f64>,
-        network: Product,
-        recipe: Recipe,
-        rng: &mut SeededRng,
-    ) -> Result<Trainer<'a, Product>> {
-        let recipe = recipe.overridden(&self.data, &self.options)?;
-        Trainer::to_beat(accuracy_to_beat, network, self.data, recipe, rng.next_u64())
-    }
-
-    /// How to search for a product of `chains`.
-    fn recipe(&self, chains: usize) -> Recipe {
-        let (crps, bits) = (self.data.train.challenges.len(), self.data.challenge_bits());
-        // A start that will lift off mostly does so early, and a large file makes waiting dear.
-        let passes = (1e7 / crps as f64).clamp(6.0, 20.0);
-        Recipe {
-            features: self.features,
-            batch: (crps / 40).min(64 << chains).clamp(64, 16_384),
-            rate: 0.015 * (64.0 / bits as f32).sqrt(),
-            decay: 0.0,
-            settling_decay: 0.0,
-            patience: (AMPLE * crate::crps_needed(chains, bits) / crps as f64).min(passes),
-        }
-    }
-
-    /// Random chains, steered by the correlations with `labels`, and the work that this took.
-    fn start(
-        &self,
-        chains: usize,
-        labels: impl Iterator<Item = Option<bool>> + Clone,
-        rng: &mut SeededRng,
-    ) -> Result<(Vec<Chain>, u64)> {
-        let (challenges, bits) = (self.data.train.challenges, self.data.challenge_bits());
-        let random = random_chains(chains, bits, rng);
-        if bits > MOST_BITS {
-            return Ok((random, 0));
-        }
-        let count = challenges.len().min((AMPLE * crate::crps_needed(chains, bits)) as usize);
-        let challenges = challenges.range(0..count);
-        let found = Correlations::measure(challenges, self.features, labels.clone())?;
-        // An odd XOR shows mostly in single features, and an even one in pairs.
-        let (singles, rounds) = if chains % 2 == 1 { (2.5, 1..=2) } else { (0.5, 2..=8) };
-        let rounds = rng.random_range(rounds);
-        let steer = |chain| found.steer(chain, rounds, rng.random_range(-singles..singles));
-        let mut steered: Vec<Chain> = random.into_iter().map(steer).collect();
-        // Half of all starts would begin by unlearning those correlations, as their sign is wrong.
-        let trial = Product::new(
-            Form { groups: vec![steered.clone()], gains: vec![STARTING_GAIN], scale: 1.0 },
-            0,
-        );
-        let chances = puflab_engine::predict_untrained(&trial, self.features, challenges)?;
-        let lean = |(chance, label): (f32, Option<bool>)| {
-            Some(f64::from(if label? { chance - 0.5 } else { 0.5 - chance }))
-        };
-        if chances.into_iter().zip(labels).filter_map(lean).sum::<f64>() < 0.0 {
-            steered[0].iter_mut().for_each(|weight| *weight = -*weight);
-        }
-        Ok((steered, count as u64 * (trial.work_per_sample() + (bits * bits / 16) as u64)))
-    }
 }
 
 impl<'a> Search<'a> {
     pub fn new(plan: Plan<'a>, seed: u64) -> Result<Self> {
         let mut rng = seeded("product", seed, 0);
-        let TrainingData { train, .. } = plan.data;
-        let (chains, owed) = plan.start(plan.chains, labels(train), &mut rng)?;
+        let (chains, owed) = plan.lower_start(&mut rng)?;
         let start = Form { groups: vec![chains], gains: vec![STARTING_GAIN], scale: 1.0 };
         let current =
             plan.trainer(None, Product::new(start, 0), plan.recipe(plan.chains), &mut rng)?;
@@ -209,8 +128,7 @@ impl<'a> Search<'a> {
             return Ok(());
         }
         let chains = self.plan.uppers[tried % self.plan.uppers.len()];
-        let choices = self.choices.iter().copied();
-        let (upper, work) = self.plan.start(chains, choices, &mut self.rng)?;
+        let (upper, work) = self.plan.upper_start(chains, &self.choices, &mut self.rng)?;
         self.owed += work;
         let mut start = branches.clone();
         start.groups.push(upper);
@@ -232,7 +150,7 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn choices_between(&mut self, branches: &Form) -> Result<Vec<Option<bool>>> {
+    fn choices_between(&mut self, branches: &Form) -> Result<Vec<f32>> {
         let Plan { data: TrainingData { train, .. }, features, .. } = self.plan;
         let answers = |chains: &Vec<Chain>| {
             let form = Form { groups: vec![chains.clone()], gains: vec![BRANCH_GAIN], scale: 1.0 };
@@ -242,7 +160,8 @@ impl<'a> Search<'a> {
         self.owed +=
             2 * first.len() as u64 * Product::new(branches.clone(), 0).work_per_sample() / 3;
         let choice = |((first, second), label): ((f32, f32), Option<bool>)| {
-            ((first > 0.5) != (second > 0.5)).then_some(label? == (second > 0.5))
+            let label = label.filter(|_| (first > 0.5) != (second > 0.5));
+            label.map_or(f32::NAN, |label| f32::from(label == (second > 0.5)))
         };
         Ok(first.into_iter().zip(second).zip(labels(train)).map(choice).collect())
     }

@@ -14,7 +14,7 @@ use std::ops::Range;
 pub const MOST_CHAINS: usize = 16;
 /// The gain and the scale are stored as logarithms over this, so that Adam moves them slower than
 /// the weights.
-const LOG_STEP: f32 = 0.25;
+pub const LOG_STEP: f32 = 0.25;
 
 /// A chain's weight for each feature, and then its bias.
 pub type Chain = Vec<f32>;
@@ -32,15 +32,15 @@ pub struct Form {
 
 pub struct Product {
     start: Form,
-    bits: usize,
+    pub bits: usize,
     /// Each group's rows of the matrix.
-    groups: Vec<Range<usize>>,
+    pub groups: Vec<Range<usize>>,
     /// Groups before this one are held still.
-    first_learning: usize,
+    pub first_learning: usize,
     matrix: Range<usize>,
-    biases: usize,
+    pub biases: usize,
     /// Each group's gain, and then the scale.
-    sharpness: usize,
+    pub sharpness: usize,
     parameters: usize,
 }
 

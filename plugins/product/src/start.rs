@@ -29,6 +29,7 @@ fn unit(mut vector: Vec<f32>) -> Vec<f32> {
 
 /// The correlations of the response with each pair of features, in standard errors. A constant
 /// counts as the last feature, so its row holds the correlations with single features.
+#[derive(Clone)]
 pub struct Correlations {
     size: usize,
     values: Vec<f32>,

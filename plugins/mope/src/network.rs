@@ -12,10 +12,10 @@ pub const WIDTH: usize = 32;
 
 pub struct Mope {
     layout: Layout,
-    experts: Vec<[Dense; 2]>,
+    pub experts: Vec<[Dense; 2]>,
     /// Every target's gate, side by side.
-    gates: Dense,
-    towers: Vec<(Dense, Readout)>,
+    pub gates: Dense,
+    pub towers: Vec<(Dense, Readout)>,
 }
 
 pub struct Scratch {

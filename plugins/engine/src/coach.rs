@@ -1,0 +1,95 @@
+//! Directs a run on any hardware: sets each step's rate, keeps the best weights, and ends it.
+
+use crate::schedule::Schedule;
+use crate::{Floats, Recipe, Tally};
+use puflab_sdk::attack::{FINISHED, Step, TrainingData};
+
+/// Training samples between two looks at the validation set, on a large file.
+const CHECK_EVERY: usize = 200_000;
+
+pub struct Coach {
+    pub recipe: Recipe,
+    /// Steps taken so far, which the backend counts.
+    pub steps: u64,
+    /// The backend calls [`Self::review`] after each multiple of this many steps.
+    pub steps_per_check: u64,
+    schedule: Schedule,
+    train_loss: f64,
+    best: Floats,
+    best_score: Option<Tally>,
+}
+
+impl Coach {
+    /// The run has lifted off once it beats `accuracy`, or else guessing.
+    pub fn new(
+        recipe: Recipe,
+        data: &TrainingData,
+        parameters: usize,
+        accuracy: Option<f64>,
+    ) -> Self {
+        let count = data.train.challenges.len();
+        let steps_per_check = (count.min(CHECK_EVERY) / recipe.batch).max(16);
+        let baseline = accuracy.unwrap_or_else(|| baseline(data));
+        Self {
+            recipe,
+            steps: 0,
+            steps_per_check: steps_per_check as u64,
+            schedule: Schedule::new(recipe, steps_per_check, count, baseline),
+            train_loss: f64::NAN,
+            best: Floats::zeros(parameters),
+            best_score: None,
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.schedule.state == FINISHED
+    }
+
+    /// The learning rate and the weight decay for any step before the next check.
+    pub fn rate_and_decay(&self, step: u64) -> (f32, f32) {
+        self.schedule.at(step)
+    }
+
+    /// Takes the mean of the weights since the last check, and keeps it if it is the best so far.
+    pub fn review(&mut self, train: Tally, validation: Tally, averaged: &[f32]) {
+        self.train_loss = train.cross_entropy / train.count;
+        self.schedule.observe(&validation);
+        // Squared error follows accuracy better than cross-entropy, which a few confident
+        // mistakes can swamp.
+        let error = validation.squared_error;
+        if error.is_finite() && self.best_score.is_none_or(|best| error < best.squared_error) {
+            self.best.copy_from_slice(averaged);
+            self.best_score = Some(validation);
+        }
+    }
+
+    pub fn best(&self) -> &Floats {
+        &self.best
+    }
+
+    pub fn report(&self, samples: u64, work: u64) -> Step {
+        let best = self.best_score.unwrap_or_default();
+        Step {
+            samples,
+            work,
+            train_loss: self.train_loss,
+            validation_loss: best.cross_entropy / best.count,
+            validation_accuracy: best.matches / best.count.max(1.0),
+            state: self.schedule.state,
+        }
+    }
+}
+
+/// The validation accuracy of guessing each target's commoner bit.
+pub fn baseline(data: &TrainingData) -> f64 {
+    let (mut matches, mut count) = (0.0, 0.0);
+    for target in 0..data.targets {
+        let column = data.validation.responses.iter().skip(target).step_by(data.targets);
+        let measured = column.filter(|share| !share.is_nan());
+        let (ones, all) =
+            measured.fold((0.0, 0.0), |(ones, all), &share| (ones + f64::from(share), all + 1.0));
+        matches += f64::max(ones, all - ones);
+        count += all;
+    }
+    matches / count
+}

@@ -1,0 +1,37 @@
+//! What the trainer asks of the hardware that does its arithmetic.
+
+use crate::{Coach, Floats, Network, Recipe};
+use puflab_sdk::attack::{Samples, TrainingData};
+use puflab_sdk::random::SeededRng;
+use puflab_sdk::{FeatureMap, LentThreads, Result};
+
+/// Where a run starts from.
+pub struct Outset<'a> {
+    pub data: TrainingData<'a>,
+    pub recipe: Recipe,
+    pub values: Floats,
+    /// For the order of the samples.
+    pub rng: SeededRng,
+}
+
+pub trait Hardware<N: Network>: Send + Sync {
+    fn backend<'a>(&self, network: &N, outset: Outset<'a>) -> Result<Box<dyn Backend<N> + 'a>>
+    where
+        N: 'a;
+
+    /// How far a one-target network, as it starts, leans towards the responses: the sum of its
+    /// probabilities less a half, each with the sign of the response's commoner bit.
+    fn lean(&self, network: &N, map: FeatureMap, samples: Samples) -> Result<f64>;
+}
+
+/// One run's current weights and optimiser.
+pub trait Backend<N: Network>: Send {
+    /// Takes steps as `coach` directs, for about `work` operations, and returns the work spent.
+    fn train(
+        &mut self,
+        network: &N,
+        coach: &mut Coach,
+        work: u64,
+        threads: LentThreads,
+    ) -> Result<u64>;
+}

@@ -1,0 +1,214 @@
+//! Attacks that fit the delay model itself: logistic regression, its XOR product form after
+//! Rührmair et al., and the splitting attack on interpose PUFs.
+
+mod describe;
+mod linear;
+mod network;
+mod plan;
+mod search;
+mod split;
+mod start;
+
+pub use network::{Form, LOG_STEP, Product};
+pub use plan::Plan;
+pub use start::random_chains;
+
+use network::MOST_CHAINS;
+use puflab_engine::{Cpu, Recipe, TRAINING_OPTIONS, Trainer, feature_variants};
+use puflab_sdk::attack::{Attack, Run, TrainingData, Variant};
+use puflab_sdk::{FeatureMap, OptionSpec, Options, Result};
+use std::sync::Arc;
+
+/// A little under the fewest CRPs from which a product of `chains` has been learnt.
+pub fn crps_needed(chains: usize, bits: usize) -> f64 {
+    let length = bits as f64 / 64.0;
+    100.0 * length * (3.8 * length.sqrt()).max(2.0).powi(chains as i32 - 1)
+}
+
+/// Every number of chains that this many CRPs might suffice for, smallest first.
+fn sizes_within_reach(crps: f64, bits: usize) -> impl Iterator<Item = usize> {
+    (1..=MOST_CHAINS).take_while(move |&k| k == 1 || crps_needed(k, bits) < crps)
+}
+
+pub struct Logistic;
+
+impl Attack for Logistic {
+    const NAME: &str = "lr";
+    const HELP: &str = "logistic regression, for a single chain";
+
+    fn options() -> Vec<OptionSpec<'static>> {
+        TRAINING_OPTIONS.into()
+    }
+
+    /// In the `auto` race, the product of one chain stands in for it.
+    fn variants(data: &TrainingData, options: &Options, automatic: bool) -> Result<Vec<Variant>> {
+        if automatic { Ok(Vec::new()) } else { feature_variants(data, options) }
+    }
+
+    fn create<'a>(
+        data: TrainingData<'a>,
+        options: &Options,
+        seed: u64,
+        _attempt: u64,
+    ) -> Result<Box<dyn Run + 'a>> {
+        let crps = data.train.challenges.len();
+        let recipe = Recipe {
+            features: FeatureMap::Parity,
+            batch: (crps / 100).clamp(64, 1024),
+            rate: 0.1,
+            decay: 0.0,
+            settling_decay: 0.0,
+            patience: (2e5 / crps as f64).min(20.0),
+        };
+        let network = linear::Linear::new(data.challenge_bits(), data.targets);
+        Ok(Box::new(Trainer::new(network, data, recipe.overridden(&data, options)?, seed)?))
+    }
+}
+
+/// Favours the feature maps under which the responses show clear correlations, if any do.
+fn weighed_by_evidence(data: &TrainingData, mut maps: Vec<Variant>) -> Result<Vec<Variant>> {
+    const CLEAR: f32 = 5.0;
+    const MOST_CRPS: usize = 1 << 20;
+    if maps.len() == 1 || data.real_valued || data.challenge_bits() > start::MOST_BITS {
+        return Ok(maps);
+    }
+    let challenges = data.train.challenges.range(0..data.train.challenges.len().min(MOST_CRPS));
+    let evidence = |map: &Variant| {
+        let map = Options::parse(&map.options, &[puflab_engine::FEATURES])?.get("features")?;
+        let labels = plan::labels(data.train);
+        Ok(start::Correlations::measure(challenges, map, labels)?.evidence())
+    };
+    let evidence: Vec<f32> = maps.iter().map(evidence).collect::<Result<_>>()?;
+    let best = evidence.iter().copied().fold(0.0, f32::max);
+    for (map, evidence) in maps.iter_mut().zip(evidence).filter(|_| best > CLEAR) {
+        map.priority = if evidence > 0.8 * best { map.priority.sqrt() } else { map.priority / 4.0 };
+    }
+    Ok(maps)
+}
+
+/// Crosses the feature maps with every number of chains that these CRPs might suffice for.
+fn sized_variants(
+    data: &TrainingData,
+    options: &Options,
+    key: &str,
+    extra: &str,
+) -> Result<Vec<Variant>> {
+    let (crps, bits) = (data.train.challenges.len() as f64, data.challenge_bits());
+    let mut variants = Vec::new();
+    // Products share nothing, so the host races each target apart.
+    if data.targets > 1 {
+        return Ok(variants);
+    }
+    for map in weighed_by_evidence(data, feature_variants(data, options)?)? {
+        let mut add = |priority: f64, size: String| {
+            let parts = [&size, extra, &map.options].into_iter().filter(|part| !part.is_empty());
+            let options = parts.collect::<Vec<_>>().join(",");
+            variants.push(Variant { priority: priority * map.priority, options });
+        };
+        if options.is_given(key) {
+            add(1.0, String::new());
+            continue;
+        }
+        for chains in sizes_within_reach(crps, bits) {
+            // With CRPs to spare a size is learnt at once or not at all, so it needs little.
+            let need = (30.0 * crps_needed(chains, bits) / crps).clamp(0.2, 1.5);
+            add(need, format!("{key}={chains}"));
+        }
+    }
+    Ok(variants)
+}
+
+/// Only half of the CRPs tell of the upper layer.
+fn upper_sizes(data: &TrainingData) -> Vec<usize> {
+    sizes_within_reach(data.train.challenges.len() as f64 / 2.0, data.challenge_bits()).collect()
+}
+
+/// An attack that is a search for a product, which any hardware can train.
+pub trait Searching: Attack {
+    /// The chains in the lower layer, and the sizes of upper layer to try.
+    fn sizes(data: &TrainingData, options: &Options) -> Result<(usize, Vec<usize>)>;
+}
+
+fn on_cpu<'a, A: Searching>(
+    data: TrainingData<'a>,
+    options: &Options,
+    seed: u64,
+) -> Result<Box<dyn Run + 'a>> {
+    Plan::new::<A>(Arc::new(Cpu), data, options)?.search(seed)
+}
+
+pub struct XorProduct;
+
+impl Searching for XorProduct {
+    fn sizes(data: &TrainingData, options: &Options) -> Result<(usize, Vec<usize>)> {
+        let uppers = if options.get("split")? { upper_sizes(data) } else { Vec::new() };
+        Ok((options.within("k", 1..=MOST_CHAINS)?, uppers))
+    }
+}
+
+impl Attack for XorProduct {
+    const NAME: &str = "product";
+    const HELP: &str = "logistic regression on a product of chains, for XOR PUFs";
+
+    fn options() -> Vec<OptionSpec<'static>> {
+        let own = [
+            OptionSpec::new("k", "", "chains; raced if unset"),
+            OptionSpec::new("split", "false", "go on as `splitting` does if the fit is half-way"),
+        ];
+        [&own, TRAINING_OPTIONS].concat()
+    }
+
+    fn variants(data: &TrainingData, options: &Options, automatic: bool) -> Result<Vec<Variant>> {
+        match automatic {
+            true if data.real_valued => Ok(Vec::new()),
+            true => sized_variants(data, options, "k", "split=true"),
+            false => sized_variants(data, options, "k", ""),
+        }
+    }
+
+    fn create<'a>(
+        data: TrainingData<'a>,
+        options: &Options,
+        seed: u64,
+        _attempt: u64,
+    ) -> Result<Box<dyn Run + 'a>> {
+        on_cpu::<Self>(data, options, seed)
+    }
+}
+
+pub struct Splitting;
+
+impl Searching for Splitting {
+    fn sizes(data: &TrainingData, options: &Options) -> Result<(usize, Vec<usize>)> {
+        let up = options.optional_within("up", 1..=MOST_CHAINS)?;
+        let uppers = up.map_or_else(|| upper_sizes(data), |up| vec![up]);
+        Ok((options.within("down", 1..=MOST_CHAINS)?, uppers))
+    }
+}
+
+impl Attack for Splitting {
+    const NAME: &str = "splitting";
+    const HELP: &str = "learns an interpose PUF's layers one at a time";
+
+    fn options() -> Vec<OptionSpec<'static>> {
+        let own = [
+            OptionSpec::new("up", "", "chains in the upper layer; tried in turn if unset"),
+            OptionSpec::new("down", "", "chains in the lower layer; raced if unset"),
+        ];
+        [&own, TRAINING_OPTIONS].concat()
+    }
+
+    /// In the `auto` race, `product` goes on to split by itself.
+    fn variants(data: &TrainingData, options: &Options, automatic: bool) -> Result<Vec<Variant>> {
+        if automatic { Ok(Vec::new()) } else { sized_variants(data, options, "down", "") }
+    }
+
+    fn create<'a>(
+        data: TrainingData<'a>,
+        options: &Options,
+        seed: u64,
+        _attempt: u64,
+    ) -> Result<Box<dyn Run + 'a>> {
+        on_cpu::<Self>(data, options, seed)
+    }
+}

@@ -1,0 +1,138 @@
+//! What every restart of one search shares: how its stages start, and how they are trained.
+
+use crate::Searching;
+use crate::network::{Chain, Form, Product};
+use crate::search::Search;
+use crate::start::{Correlations, MOST_BITS, random_chains};
+use puflab_engine::{Hardware, Network, Recipe, Trainer};
+use puflab_sdk::attack::{Run, Samples, TrainingData};
+use puflab_sdk::random::SeededRng;
+use puflab_sdk::{FeatureMap, Options, Result};
+use rand::{Rng, RngExt};
+use std::sync::Arc;
+
+/// A gentle soft sign at the start; training sharpens it.
+pub const STARTING_GAIN: f32 = 0.65;
+/// Multiples of the fewest CRPs that a size needs, past which more tell nothing new.
+const AMPLE: f64 = 100.0;
+
+#[derive(Clone)]
+pub struct Plan<'a> {
+    hardware: Arc<dyn Hardware<Product>>,
+    options: Options,
+    pub(crate) data: TrainingData<'a>,
+    pub(crate) features: FeatureMap,
+    pub(crate) chains: usize,
+    /// The sizes of upper layer to try; none keeps the search to a plain XOR.
+    pub(crate) uppers: Vec<usize>,
+    /// With the responses, for the lower layer's starts.
+    correlations: Option<Correlations>,
+}
+
+/// Each response's bit, where it was measured and its repeats lean one way.
+pub fn labels(samples: Samples) -> impl Iterator<Item = Option<bool>> + Clone {
+    samples.responses.iter().map(|&share| ((share - 0.5).abs() > 0.0).then_some(share > 0.5))
+}
+
+impl<'a> Plan<'a> {
+    pub fn new<A: Searching>(
+        hardware: Arc<dyn Hardware<Product>>,
+        data: TrainingData<'a>,
+        options: &Options,
+    ) -> Result<Self> {
+        let (chains, uppers) = A::sizes(&data, options)?;
+        let features = options.optional("features")?.unwrap_or(FeatureMap::Parity);
+        puflab_engine::check_data(&data, features)?;
+        let correlations = correlations(chains, features, data.train)?;
+        let options = options.clone();
+        Ok(Self { hardware, options, data, features, chains, uppers, correlations })
+    }
+
+    pub fn search(&self, seed: u64) -> Result<Box<dyn Run + 'a>> {
+        Ok(Box::new(Search::new(self.clone(), seed)?))
+    }
+
+    pub(crate) fn trainer(
+        &self,
+        accuracy_to_beat: Option<f64>,
+        network: Product,
+        recipe: Recipe,
+        rng: &mut SeededRng,
+    ) -> Result<Trainer<'a, Product>> {
+        let recipe = recipe.overridden(&self.data, &self.options)?;
+        Trainer::on(&*self.hardware, accuracy_to_beat, network, self.data, recipe, rng.next_u64())
+    }
+
+    /// How to search for a product of `chains`.
+    pub(crate) fn recipe(&self, chains: usize) -> Recipe {
+        let (crps, bits) = (self.data.train.challenges.len(), self.data.challenge_bits());
+        // A start that will lift off mostly does so early, and a large file makes waiting dear.
+        let passes = (1e7 / crps as f64).clamp(6.0, 20.0);
+        Recipe {
+            features: self.features,
+            batch: (crps / 40).min(64 << chains).clamp(64, 16_384),
+            rate: 0.015 * (64.0 / bits as f32).sqrt(),
+            decay: 0.0,
+            settling_decay: 0.0,
+            patience: (AMPLE * crate::crps_needed(chains, bits) / crps as f64).min(passes),
+        }
+    }
+
+    /// The lower layer's first chains, and the work that they took.
+    pub(crate) fn lower_start(&self, rng: &mut SeededRng) -> Result<(Vec<Chain>, u64)> {
+        self.start(self.chains, self.correlations.as_ref(), self.data.train, rng)
+    }
+
+    /// The same for an upper layer, whose responses are `choices`.
+    pub(crate) fn upper_start(
+        &self,
+        chains: usize,
+        choices: &[f32],
+        rng: &mut SeededRng,
+    ) -> Result<(Vec<Chain>, u64)> {
+        let samples = Samples { responses: choices, ..self.data.train };
+        self.start(chains, correlations(chains, self.features, samples)?.as_ref(), samples, rng)
+    }
+
+    /// Random chains, steered by the correlations found in `samples`.
+    fn start(
+        &self,
+        chains: usize,
+        found: Option<&Correlations>,
+        samples: Samples,
+        rng: &mut SeededRng,
+    ) -> Result<(Vec<Chain>, u64)> {
+        let bits = self.data.challenge_bits();
+        let random = random_chains(chains, bits, rng);
+        let Some(found) = found else { return Ok((random, 0)) };
+        // An odd XOR shows mostly in single features, and an even one in pairs.
+        let (singles, rounds) = if chains % 2 == 1 { (2.5, 1..=2) } else { (0.5, 2..=8) };
+        let rounds = rng.random_range(rounds);
+        let steer = |chain| found.steer(chain, rounds, rng.random_range(-singles..singles));
+        let mut steered: Vec<Chain> = random.into_iter().map(steer).collect();
+        // Half of all starts would begin by unlearning those correlations, as their sign is wrong.
+        let trial = Product::new(
+            Form { groups: vec![steered.clone()], gains: vec![STARTING_GAIN], scale: 1.0 },
+            0,
+        );
+        let samples = ample(chains, samples);
+        if self.hardware.lean(&trial, self.features, samples)? < 0.0 {
+            steered[0].iter_mut().for_each(|weight| *weight = -*weight);
+        }
+        let work_per_sample = trial.work_per_sample() + (bits * bits / 16) as u64;
+        Ok((steered, samples.responses.len() as u64 * work_per_sample))
+    }
+}
+
+fn correlations(chains: usize, map: FeatureMap, samples: Samples) -> Result<Option<Correlations>> {
+    let samples = ample(chains, samples);
+    let measure = || Correlations::measure(samples.challenges, map, labels(samples));
+    (samples.challenges.bits() <= MOST_BITS).then(measure).transpose()
+}
+
+/// The first of the samples, as many as can help to start `chains`.
+fn ample(chains: usize, Samples { challenges, responses }: Samples) -> Samples {
+    let most = AMPLE * crate::crps_needed(chains, challenges.bits());
+    let count = challenges.len().min(most as usize);
+    Samples { challenges: challenges.range(0..count), responses: &responses[..count] }
+}
