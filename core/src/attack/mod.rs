@@ -1,6 +1,7 @@
 //! Clones a PUF from its CRPs, and says how well that went. The attacks themselves are plugins.
 
 mod ceiling;
+mod entrants;
 mod merge;
 mod race;
 mod raw;
@@ -17,7 +18,7 @@ use crate::crp::CrpSet;
 use crate::model::Model;
 use crate::options::split_name;
 use crate::{Count, Lab, OptionSpec, Options, Progress, Result, ensure};
-use race::Entrant;
+use entrants::entrants;
 use serde::Serialize;
 use split::Split;
 use std::time::{Duration, Instant};
@@ -178,36 +179,4 @@ fn list(items: &mut String, item: &str) {
 /// In seconds. More CRPs put harder designs within reach, and those take longer.
 pub fn default_time_limit(crps: usize) -> f64 {
     ((crps as f64).sqrt() / 2.0).round().max(10.0)
-}
-
-fn entrants<'a>(
-    name: &str,
-    given: &str,
-    split: &'a Split,
-    lab: &'a Lab,
-) -> Result<Vec<Entrant<'a>>> {
-    let (plugins, automatic) = (lab.plugins(), name == DEFAULT_MODEL);
-    let attacks = match automatic {
-        true => plugins.attacks(),
-        false => std::slice::from_ref(plugins.attack(name)?),
-    };
-    if attacks.is_empty() {
-        return Err(plugins.missing("attack", name));
-    }
-    ensure!(
-        !automatic || given.trim().is_empty(),
-        Usage,
-        "auto takes no options; name an attack to set its own"
-    );
-    let mut entrants = Vec::new();
-    // `auto` also gives raw measurements to the attacks on bits.
-    for data in [split.training_data()].into_iter().chain(split.sides().filter(|_| automatic)) {
-        for attack in attacks {
-            let variants = attack.variants(&data, given, automatic)?;
-            entrants.extend(
-                variants.into_iter().map(|variant| Entrant::new(attack, data, given, variant)),
-            );
-        }
-    }
-    Ok(entrants)
 }
