@@ -20,18 +20,33 @@ impl Order {
 
     pub fn draw(&mut self, rows: &mut [usize]) {
         for row in rows {
-            if self.left == 0 {
-                self.left = self.count;
-                self.next = self.rng.random_range(0..self.count);
-                self.stride = self.rng.random_range(0..self.count);
-                while !coprime(self.stride, self.count) {
-                    self.stride += 1;
-                }
-            }
+            self.begin_pass_if_due();
             *row = self.next;
             self.next += self.stride;
             self.next -= if self.next >= self.count { self.count } else { 0 };
             self.left -= 1;
+        }
+    }
+
+    /// Draws `rows` as their first and their stride, modulo the count. A pass that ends among them
+    /// runs on to the last.
+    pub fn leap(&mut self, rows: usize) -> (usize, usize) {
+        self.begin_pass_if_due();
+        let first = self.next;
+        self.next = (first + rows * self.stride) % self.count;
+        self.left = self.left.saturating_sub(rows);
+        (first, self.stride)
+    }
+
+    #[inline]
+    fn begin_pass_if_due(&mut self) {
+        if self.left == 0 {
+            self.left = self.count;
+            self.next = self.rng.random_range(0..self.count);
+            self.stride = self.rng.random_range(0..self.count);
+            while !coprime(self.stride, self.count) {
+                self.stride += 1;
+            }
         }
     }
 }
@@ -43,6 +58,17 @@ fn coprime(a: usize, b: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn leaps_name_the_rows_that_draws_would() {
+        let order = || Order::new(360, puflab_sdk::random::seeded("test", 1, 0));
+        let (mut leaping, mut drawing, mut rows) = (order(), order(), [0; 24]);
+        for _ in 0..50 {
+            drawing.draw(&mut rows);
+            let (first, stride) = leaping.leap(24);
+            assert_eq!(rows, std::array::from_fn(|row| (first + row * stride) % 360));
+        }
+    }
 
     #[test]
     fn each_pass_visits_every_row_once() {
