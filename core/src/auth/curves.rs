@@ -1,13 +1,11 @@
 //! The curves behind a plan, for its report.
 
-use super::channel::Channel;
-use super::plan::{PLAN_OPTIONS, Plan};
+use super::plan::{Plan, TypicalChip};
+use super::rates::Laws;
 use super::tails::BitScore;
 use super::targets::Targets;
+use crate::Result;
 use crate::device::chip::MAX_MESSAGE_BITS;
-use crate::enroll::ChipModel;
-use crate::{Options, Result};
-use puflab_base::quantize::standard_edges;
 use std::f64::consts::LOG10_E;
 
 const LENGTHS: usize = 10;
@@ -27,14 +25,10 @@ pub struct Curves {
 impl Curves {
     /// `options` are those that gave `plan`.
     pub fn of(plan: &Plan, options: &str) -> Result<Self> {
-        let options = Options::parse(options, &PLAN_OPTIONS)?;
-        let (targets, bits) = (Targets::from_options(&options)?, plan.rates.bits);
-        let model = ChipModel::typical(plan.snr, plan.elements, options.get("repeats")?);
-        let edges = standard_edges(plan.q).map(|edge| edge * model.spread()).collect();
-        let channel =
-            Channel { model: &model, edges, fold: plan.fold, tolerance: targets.tolerance };
-        let (responders, ceiling) =
-            (channel.responders(targets.shared), targets.tolerance.ceiling());
+        let chip = TypicalChip::parse(options)?;
+        let (channel, targets, bits) = (chip.channel(), chip.targets, plan.rates.bits);
+        let laws = Laws::new(&channel.responders(targets.shared), targets.tolerance.ceiling());
+        let (blind, sibling) = laws.impostor_scores.split_at(laws.impostor_scores.len() - 1);
 
         // Each tail is followed a little past the strictest target.
         let deepest = 1.5 * targets.false_accept.min(targets.false_reject).ln();
@@ -56,12 +50,9 @@ impl Curves {
             )
         };
         Ok(Self {
-            chip: tail(
-                &responders.drifted.each_ref().map(|law| law.score(ceiling).negated()),
-                -1.0,
-            ),
-            guesser: tail(&responders.blind.each_ref().map(|law| law.score(ceiling)), 1.0),
-            sibling: tail(&[responders.sibling.score(ceiling)], 1.0),
+            chip: tail(&laws.chip_losses, -1.0),
+            guesser: tail(blind, 1.0),
+            sibling: tail(sibling, 1.0),
             by_length: (1..=LENGTHS).map(at_length).collect(),
             false_accept: targets.false_accept,
         })

@@ -110,7 +110,7 @@ pub fn enroll(
         "{}, and enrolling again does not undo that",
         super::Denial::TooManyStrikes
     );
-    let left = record.budget_under(BudgetTable::bundled()).saturating_sub(record.ledger.spent_bits);
+    let left = record.bits_left();
     ensure!(
         record.authentications_left() != Some(0),
         Refused,

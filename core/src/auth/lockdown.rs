@@ -3,7 +3,7 @@
 //! The chip has no model. It counts +1 for each bit that agrees with its own and −1 for each that
 //! differs, and skips the bits that it measured too close to a threshold to be sure of.
 
-use super::plan::TestRates;
+use super::rates::TestRates;
 use crate::device::chip::MAX_MESSAGE_BITS;
 
 /// Far below the least target, and far above numbers that are slow to multiply.

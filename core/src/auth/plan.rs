@@ -1,10 +1,10 @@
 //! Sizes the protocol for a chip, or for a kind of chip, from the target error rates.
 
 use super::budget::{Basis, BudgetTable};
-use super::channel::{Channel, Responders};
-use super::lean_law::LeanLaw;
+use super::channel::Channel;
 use super::lockdown;
-use super::tails::{BitScore, ErrorCount, ln_add};
+use super::rates::{LEAST_BITS, Laws, TestRates, highest};
+use super::tails::ln_add;
 use super::targets::{self, Targets, Test};
 use crate::device::chip::{MAX_ELEMENTS, MAX_MESSAGE_BITS};
 use crate::enroll::{ChipModel, MAX_REPEATS};
@@ -22,23 +22,8 @@ pub static PLAN_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
     [&own, Profile::OPTIONS, targets::OPTIONS].concat()
 });
 
-/// Shorter messages have too few outcomes for the saddlepoint formula.
-const LEAST_BITS: usize = 32;
 /// The chip's verdict and the verifier's are each one more bit that an onlooker learns.
 pub(super) const VERDICT_BITS: usize = 2;
-
-/// One test on an answer of some length, with its threshold set by the false-reject target.
-#[derive(Clone, Debug, Serialize)]
-pub struct TestRates {
-    pub bits: usize,
-    /// The least log-likelihood ratio that passes or, for Hamming's test, the fewest right bits.
-    pub threshold: f64,
-    /// For the best of coin tosses, all zeros and all ones.
-    pub log10_false_accept: f64,
-    pub log10_sibling_accept: f64,
-    /// At the worse end of the range of drift.
-    pub log10_false_reject: f64,
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Plan {
@@ -80,91 +65,37 @@ pub struct Plan {
     pub budget_basis: Option<Basis>,
 }
 
+/// A kind of chip and the targets for it, as [`PLAN_OPTIONS`] give them.
+pub(super) struct TypicalChip {
+    model: ChipModel,
+    snr: f64,
+    elements: usize,
+    profile: Profile,
+    pub targets: Targets,
+}
+
+impl TypicalChip {
+    pub fn parse(options: &str) -> Result<Self> {
+        let options = Options::parse(options, &PLAN_OPTIONS)?;
+        let profile = Profile::from_options(&options)?.unwrap_or(Profile::DEFAULT);
+        let targets = Targets::from_options(&options)?;
+        let (snr, elements) =
+            (options.within("snr", 0.01..=1e6)?, options.within("n", 1..=MAX_ELEMENTS)?);
+        let model = ChipModel::typical(snr, elements, options.within("repeats", 0..=MAX_REPEATS)?);
+        Ok(Self { model, snr, elements, profile, targets })
+    }
+
+    pub fn channel(&self) -> Channel<'_> {
+        let Self { model, profile, targets, .. } = self;
+        let edges = standard_edges(profile.q).map(|edge| edge * model.spread()).collect();
+        Channel { model, edges, fold: profile.fold, tolerance: targets.tolerance }
+    }
+}
+
 /// Plans for a typical chip. With `repeats=0` the enrollment is taken to be perfect.
 pub fn plan(options: &str) -> Result<Plan> {
-    let options = Options::parse(options, &PLAN_OPTIONS)?;
-    let profile = Profile::from_options(&options)?.unwrap_or(Profile::DEFAULT);
-    let targets = Targets::from_options(&options)?;
-    let (snr, elements) =
-        (options.within("snr", 0.01..=1e6)?, options.within("n", 1..=MAX_ELEMENTS)?);
-    let model = ChipModel::typical(snr, elements, options.within("repeats", 0..=MAX_REPEATS)?);
-    let edges = standard_edges(profile.q).map(|edge| edge * model.spread()).collect();
-    let channel =
-        Channel { model: &model, edges, fold: profile.fold, tolerance: targets.tolerance };
-    Ok(Plan { snr, ..Plan::new(&channel, elements, &targets) })
-}
-
-/// Both tests' laws for one bit. Impostors are the blind ones, then the sibling.
-struct Laws {
-    chip_errors: f64,
-    impostor_errors: [f64; 2],
-    /// Negated, so that a false reject is an upper tail too.
-    chip_losses: [BitScore; 2],
-    impostor_scores: Vec<BitScore>,
-}
-
-fn highest(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().fold(f64::NEG_INFINITY, f64::max)
-}
-
-impl Laws {
-    fn new(Responders { drifted, blind, sibling, .. }: &Responders, ceiling: f64) -> Self {
-        let best_blind = -highest(blind.iter().map(|law| -law.error_rate()));
-        Self {
-            chip_errors: highest(drifted.iter().map(LeanLaw::error_rate)),
-            impostor_errors: [best_blind, sibling.error_rate()],
-            chip_losses: drifted.each_ref().map(|law| law.score(ceiling).negated()),
-            impostor_scores: blind.iter().chain([sibling]).map(|law| law.score(ceiling)).collect(),
-        }
-    }
-
-    fn rates(&self, test: Test, bits: usize, ln_reject: f64) -> TestRates {
-        let (threshold, [blind, sibling], reject) = match test {
-            Test::Hamming => {
-                let chip = ErrorCount::new(bits, self.chip_errors);
-                let allowed = chip.allowance(ln_reject);
-                let passes = |rate| ErrorCount::new(bits, rate).ln_at_most(allowed);
-                (
-                    (bits - allowed) as f64,
-                    self.impostor_errors.map(passes),
-                    chip.ln_more_than(allowed),
-                )
-            }
-            Test::NeymanPearson => {
-                let losses = || self.chip_losses.iter();
-                let loss = highest(losses().map(|law| law.quantile_above(bits, ln_reject)));
-                let mut passes = self.impostor_scores.iter().map(|law| law.ln_above(bits, -loss));
-                let sibling = passes.next_back().expect("the sibling is last");
-                let reject = highest(losses().map(|law| law.ln_above(bits, loss)));
-                (-loss, [highest(passes), sibling], reject)
-            }
-        };
-        TestRates {
-            bits,
-            threshold,
-            log10_false_accept: blind * LOG10_E,
-            log10_sibling_accept: sibling * LOG10_E,
-            log10_false_reject: reject * LOG10_E,
-        }
-    }
-
-    fn bits_needed(&self, test: Test, accept: f64, ln_reject: f64) -> Option<usize> {
-        let enough = |bits| self.rates(test, bits, ln_reject).keeps_out(accept);
-        let mut doubling = (LEAST_BITS.ilog2()..=MAX_MESSAGE_BITS.ilog2()).map(|power| 1 << power);
-        let mut high = doubling.find(|&bits| enough(bits))?;
-        let mut low = (high / 2).max(LEAST_BITS - 1);
-        while high - low > 1 {
-            let middle = (low + high) / 2;
-            *(if enough(middle) { &mut high } else { &mut low }) = middle;
-        }
-        Some(high)
-    }
-}
-
-impl TestRates {
-    pub(super) fn keeps_out(&self, false_accept: f64) -> bool {
-        self.log10_false_accept.max(self.log10_sibling_accept) < false_accept.log10()
-    }
+    let chip = TypicalChip::parse(options)?;
+    Ok(Plan { snr: chip.snr, ..Plan::new(&chip.channel(), chip.elements, &chip.targets) })
 }
 
 impl Plan {

@@ -66,9 +66,12 @@ impl Record {
         self.budget_under(BudgetTable::bundled())
     }
 
+    pub(super) fn bits_left(&self) -> u64 {
+        self.budget_bits().saturating_sub(self.ledger.spent_bits)
+    }
+
     pub fn authentications_left(&self) -> Option<u64> {
-        let bits = self.budget_bits().saturating_sub(self.ledger.spent_bits);
-        (!self.verifier.is_open()).then(|| bits / self.verifier.exposure())
+        (!self.verifier.is_open()).then(|| self.bits_left() / self.verifier.exposure())
     }
 
     pub fn summary(&self) -> Summary {
