@@ -781,7 +781,8 @@ int32_t puflab_report_text(uint64_t context,
 int32_t puflab_report_free(uint64_t context, uint64_t report);
 
 /**
- * Opens a store. With the option `create=true`, makes one if there is none.
+ * Opens a store, which is a file or a `postgresql://` URL. With the option `create=true`, makes
+ * one if there is none.
  *
  * Threads: any. Threads that share a handle share their disk writes, which is much the fastest.
  * Any number of processes may open one store, each after any `fork`.

@@ -1,5 +1,8 @@
 //! The verifier's speed, without the chip's. Each element is one whole authentication.
 
+#[path = "../tests/postgres/mod.rs"]
+mod postgres;
+
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use puflab::auth::{self, ENROLL_OPTIONS, Record, Source};
 use puflab::device::chip::{Chip, wire};
@@ -49,40 +52,50 @@ fn in_memory(criterion: &mut Criterion) {
     }
 }
 
+fn on_sqlite(criterion: &mut Criterion) {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    durable(criterion, "on disk", || folder.path().join("fleet").display().to_string());
+}
+
+/// The server shares the cores, and is reached through TLS.
+fn on_postgres(criterion: &mut Criterion) {
+    let server = std::cell::LazyCell::new(postgres::Server::start);
+    durable(criterion, "in PostgreSQL", || server.url(&server.database()));
+}
+
 /// Here the simulated chips' time counts too. All ids hold one model, which nothing caches.
-fn durable(criterion: &mut Criterion) {
+fn durable(criterion: &mut Criterion, place: &str, location: impl FnOnce() -> String) {
     let (record, chip) = enrolled(300);
-    let fleet = std::sync::LazyLock::new(|| {
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let store = Store::open(folder.path().join("fleet").to_str().unwrap(), true).unwrap();
+    let fleet = std::cell::LazyCell::new(|| {
+        let store = Store::open(&location(), true).unwrap();
         let bytes = record.encode();
         let fill = store.backend().write(&mut |transaction| {
             (0..CHIPS)
                 .try_for_each(|index| transaction.put_record(&format!("chip-{index}"), &bytes))
         });
-        fill.map(|()| (store, folder)).unwrap()
+        fill.map(|()| store).unwrap()
     });
-    let mut group = criterion.benchmark_group("verify with 100,000 chips on disk");
+    let mut group = criterion.benchmark_group(format!("verify with 100,000 chips {place}"));
     group
         .sample_size(10)
         .warm_up_time(Duration::from_secs(1))
         .measurement_time(Duration::from_secs(3));
     for callers in [1, 8, 32] {
-        let call = |count| {
+        let call = |store: &Store, count| {
             let mut chip = chip();
             for _ in 0..count {
                 let id = format!("chip-{}", rand::random_range(0..CHIPS));
-                assert!(fleet.0.authenticate(&id, &mut chip).unwrap().accepted);
+                assert!(store.authenticate(&id, &mut chip).unwrap().accepted);
             }
         };
         group.throughput(Throughput::Elements(callers)).bench_function(
             format!("{callers} callers"),
             |bencher| {
-                std::sync::LazyLock::force(&fleet);
+                let store = &*fleet;
                 bencher.iter_custom(|count| {
                     let start = Instant::now();
                     std::thread::scope(|scope| {
-                        (0..callers).for_each(|_| drop(scope.spawn(|| call(count))))
+                        (0..callers).for_each(|_| drop(scope.spawn(|| call(store, count))))
                     });
                     start.elapsed()
                 });
@@ -91,5 +104,5 @@ fn durable(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, in_memory, durable);
+criterion_group!(benches, in_memory, on_sqlite, on_postgres);
 criterion_main!(benches);

@@ -1,3 +1,4 @@
+use crate::addresses::STORE_HELP;
 use crate::session::Session;
 use puflab::Result;
 use puflab::device::{self, chip::chip_of};
@@ -6,13 +7,13 @@ use std::process::ExitCode;
 
 /// Authenticate an enrolled chip once; the exit status is 0 only if it is accepted
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  \
-    puflab auth loop:seed=7,state=chip.json --store fleet.db --id door")]
+#[command(after_help = "Examples:\n  \
+    puflab auth loop:seed=7,state=chip.json --store fleet.db --id door\n  \
+    puflab auth serial:port=/dev/ttyUSB0 --store postgresql://verifier@db.example.com/fleet --id door")]
 pub struct Arguments {
     /// KIND:key=value,...; `puflab plugins` lists the kinds
     device: String,
-    /// The store that holds the chip's model
-    #[arg(long)]
+    #[arg(long, help = STORE_HELP)]
     store: String,
     /// The chip's name in the store
     #[arg(long)]

@@ -1,3 +1,4 @@
+use crate::addresses::STORE_HELP;
 use crate::flags::declared_flags;
 use crate::session::Session;
 use puflab::auth::{self, Source};
@@ -20,8 +21,8 @@ pub struct Arguments {
     /// KIND:key=value,...; `puflab plugins` lists the kinds
     #[arg(group = "source")]
     device: Option<String>,
-    /// The store, which is made if there is none
     #[arg(long, required_unless_present = "list_challenges")]
+    #[arg(help = format!("{STORE_HELP}. It is made if there is none"))]
     store: Option<String>,
     /// The chip's name in the store
     #[arg(long, required_unless_present = "list_challenges")]

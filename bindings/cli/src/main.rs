@@ -3,6 +3,7 @@
 // Unlike the library, the command line is there to print.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod addresses;
 mod assess;
 mod attack;
 mod auth;
@@ -62,7 +63,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, threads, plugin } = Arguments::parse();
+    let Arguments { command, json, threads, plugin } = addresses::parse();
     let outcome = Lab::new(threads.unwrap_or(0), plugin).and_then(|lab| {
         let session = Session { lab, json };
         match command {

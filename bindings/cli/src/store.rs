@@ -1,3 +1,4 @@
+use crate::addresses::STORE_HELP;
 use crate::session::Session;
 use puflab::Result;
 use puflab::device::{self, chip::chip_of};
@@ -8,12 +9,13 @@ use std::process::ExitCode;
 
 /// Manage a fleet of enrolled chips
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  puflab store revoke --store fleet.db --id door")]
+#[command(after_help = "Examples:\n  \
+    puflab store revoke --store fleet.db --id door\n  \
+    puflab store import fleet.jsonl --store postgresql://verifier@db.example.com/fleet")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// The store (required)
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help = format!("{STORE_HELP} (required)"))]
     store: Option<String>,
 }
 

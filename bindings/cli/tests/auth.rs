@@ -1,5 +1,9 @@
 //! `plan`, `enroll`, `auth`, `store` and the NMQ attack, as a script would run them.
 
+#[path = "../../../core/tests/postgres/mod.rs"]
+mod postgres;
+
+use postgres::{PASSWORD, Server};
 use serde_json::Value;
 use std::process::Command;
 
@@ -12,10 +16,16 @@ impl Shell {
 
     fn text(&self, line: &str, status: i32) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_puflab"));
+        command.env("PGPASSWORD", PASSWORD);
         let output = command.args(line.split(' ')).current_dir(&self.0).output().unwrap();
         let complaint = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(status), "{line}: {complaint}");
-        String::from_utf8(output.stdout).unwrap()
+        let printed = String::from_utf8(output.stdout).unwrap();
+        assert!(
+            !complaint.contains(PASSWORD) && !printed.contains(PASSWORD),
+            "{line}: {complaint}"
+        );
+        printed
     }
 
     fn json(&self, line: &str, status: i32) -> Value {
@@ -130,4 +140,42 @@ fn folded_nmq_is_cloned_with_q_and_fold_unknown() {
     {
         assert!(clone_accuracy(&shell, chip, crps, 1) > 0.9, "{chip}");
     }
+}
+
+#[test]
+fn a_fleet_moves_to_a_server_and_its_password_is_never_shown() {
+    let (shell, server) = (Shell::new(), Server::start());
+    let secret = server.url(&server.database());
+    let url = secret.replace(&format!(":{PASSWORD}"), "");
+    let chip = "loop:seed=7,state=chip.json --id door";
+    shell.json(&format!("enroll {chip} --store a.db"), 0);
+    shell.json("store export --store a.db -o fleet.jsonl", 0);
+    shell.json(&format!("auth {chip} --store {url}"), 3);
+    shell.json(&format!("store import fleet.jsonl --store {url}"), 0);
+    assert_eq!(shell.json(&format!("auth {chip} --store={secret}"), 0)["accepted"], true);
+    shell.json(&format!("enroll loop:seed=8 --id gate --store {url}"), 0);
+    shell.json(&format!("store export --store {secret} -o back.jsonl"), 0);
+    shell.json("store import back.jsonl --store a.db", 0);
+    let list = |store| shell.json(&format!("store list --store {store}"), 0);
+    assert_eq!(list("a.db"), list(&url));
+
+    let mistakes = [
+        format!("store list {secret}"),
+        format!("store {secret} list"),
+        format!("store list --stor={secret}"),
+        format!("store list --store:{secret}"),
+        format!("store log --store a.db --last {secret}"),
+        format!("store export --store a.db -o {secret}"),
+        format!("auth {secret} --store a.db --id door"),
+        format!("enroll loop --id {secret} --store door"),
+        format!("enroll loop --id a --store verifier:{PASSWORD}@db"),
+        format!("store list --store user=verifier password={PASSWORD}"),
+        format!("store list --store postgresql://verifier: {PASSWORD}@db"),
+    ];
+    let files = || std::fs::read_dir(&shell.0).unwrap().count();
+    let before = files();
+    for line in mistakes {
+        shell.text(&format!("{line} --json"), 2);
+    }
+    assert_eq!(files(), before);
 }

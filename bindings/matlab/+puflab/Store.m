@@ -1,6 +1,7 @@
 classdef Store < handle
     %STORE A fleet's secret models and budgets.
     %   STORE = puflab.Store(FILE) opens one, and with 'Create', true makes it if there is none.
+    %   FILE may also be a postgresql:// URL.
     %
     %   S = STORE.enroll(ID, CHIP, ...)                 enrolls and locks a puflab.Device, or enrolls
     %                                                   raw puflab.Crps; options as puflab.plan's

@@ -1,11 +1,13 @@
 """Planning, enrollment and authentication."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from ._native import REFUSED, FilePath, Handle, attempt, call, finish, local, pairs, take_report
 from .crps import Crps
 from .device import Device
+from .errors import UsageError
 
 
 def plan(*, page: FilePath | None = None, **options: object) -> dict[str, Any]:
@@ -39,11 +41,16 @@ def _judge(name: str, *inputs: Any) -> Verdict:
 
 
 class Store(Handle):
-    """A fleet's secret models and budgets. With `create`, it is made if there is none."""
+    """A fleet's secret models and budgets. With `create`, it is made if there is none.
+
+    `location` is a file, or a `postgresql://` URL.
+    """
 
     kind = "store"
 
     def __init__(self, location: FilePath, *, create: bool = False) -> None:
+        if "\0" in os.fspath(location):  # The usual message would quote a password.
+            raise UsageError("the store's location holds a NUL character")
         self._own(call("store_open", location, pairs({"create": create})))
 
     def enroll(self, id: str, source: Device | Crps, **options: object) -> dict[str, Any]:

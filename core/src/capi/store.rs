@@ -27,7 +27,8 @@ unsafe fn flag(options: *const c_char, key: &str) -> Result<bool> {
     Options::parse(options, &[OptionSpec::new(key, "false", "")])?.get(key)
 }
 
-/// Opens a store. With the option `create=true`, makes one if there is none.
+/// Opens a store, which is a file or a `postgresql://` URL. With the option `create=true`, makes
+/// one if there is none.
 ///
 /// Threads: any. Threads that share a handle share their disk writes, which is much the fastest.
 /// Any number of processes may open one store, each after any `fork`.

@@ -1,22 +1,25 @@
 //! The verifier's durable store: records, used nonces and an audit log. See `docs/store.md`.
 
 mod backend;
+mod location;
+mod postgres;
+mod private_file;
+mod records;
 mod sqlite;
 mod transfer;
 
 pub use backend::{Backend, Event, Transaction, Work};
-pub use transfer::write_private;
+pub use location::looks_like_address;
+pub use private_file::write_private;
 
-use crate::auth::{self, Denial, ENROLL_OPTIONS, Plan, Record, Request, Source, Summary, Verdict};
+use crate::auth::{self, Denial, ENROLL_OPTIONS, Plan, Request, Source, Summary, Verdict};
 use crate::device::chip::{Chip, LockState, wire};
 use crate::{Options, Progress, Result, ensure, error};
 use serde::Serialize;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const MAX_ID_BYTES: usize = 200;
-/// No chip has this id. Its "nonces" are the revoked ids, a line each, so that enrollment finds
-/// them without reading the whole fleet.
-const REVOKED_LIST: &str = "";
 
 /// Any number of threads and processes may use one store.
 pub struct Store {
@@ -47,68 +50,9 @@ fn check_id(id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Makes a new file's name survive a power cut.
-fn sync_folder(folder: &Path) -> std::io::Result<()> {
-    if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
-}
-
-impl dyn Transaction + '_ {
-    fn load(&mut self, id: &str) -> Result<Option<Record>> {
-        let record = self.record(id)?.map(|bytes| Record::decode(&bytes)).transpose();
-        record.map_err(|cause| error!(Store, "chip '{id}': {cause}"))
-    }
-
-    fn enrolled(&mut self, id: &str) -> Result<Record> {
-        self.load(id)?.ok_or_else(|| error!(Usage, "no chip is enrolled as {id:?}"))
-    }
-
-    fn note(&mut self, id: &str, event: &str, detail: String) -> Result<()> {
-        self.log(&Event { time: auth::now(), id: id.into(), event: event.into(), detail })
-    }
-
-    fn save(&mut self, id: &str, record: &Record, event: &str, detail: String) -> Result<()> {
-        self.put_record(id, &record.encode())?;
-        if record.is_revoked() {
-            self.add_nonce(REVOKED_LIST, format!("{id}\n").as_bytes())?;
-        }
-        self.note(id, event, detail)
-    }
-
-    /// Refuses silicon that is revoked under any id.
-    fn check_not_revoked(&mut self, record: &Record) -> Result<()> {
-        for id in String::from_utf8_lossy(&self.nonces(REVOKED_LIST)?).lines() {
-            let same = self.enrolled(id)?.same_silicon(record);
-            ensure!(
-                !same,
-                Refused,
-                "this chip is revoked as '{id}', and another id does not undo that"
-            );
-        }
-        Ok(())
-    }
-
-    /// Saves what a refusal changed, which is rarely anything: strangers must not cause writes.
-    fn refuse(
-        &mut self,
-        id: &str,
-        mut record: Record,
-        before: &Record,
-        reason: &str,
-    ) -> Result<()> {
-        if record.should_log_refusal(auth::now()) {
-            self.note(id, "refused", reason.into())?;
-        }
-        if record == *before { Ok(()) } else { self.put_record(id, &record.encode()) }
-    }
-
-    fn each_chip(&mut self, mut visit: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
-        let mut page = self.ids("", 1024)?;
-        while let Some(last) = page.last() {
-            page.iter().try_for_each(|id| visit(self, id))?;
-            page = self.ids(last, 1024)?;
-        }
-        Ok(())
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    // Work runs under `Error::catch`, so a panic never leaves a transaction half done.
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Lets work that returns a value pass through the object-safe [`Backend`].
@@ -122,11 +66,15 @@ fn returning<T>(
 }
 
 impl Store {
-    /// Opens the store at `location`, which is a file name.
+    /// Opens the store at `location`, which is a file's name or a `postgresql://` URL.
     pub fn open(location: &str, may_create: bool) -> Result<Self> {
-        // The text is not repeated, since an address may hold a password.
-        ensure!(!location.contains("://"), Usage, "the store must be a file, not an address");
-        Ok(Self::with_backend(Box::new(sqlite::Sqlite::open(Path::new(location), may_create)?)))
+        Ok(Self::with_backend(match location::postgres_address(location) {
+            Some(address) => Box::new(postgres::Postgres::open(address, may_create)?),
+            None => {
+                location::check_file_name(Path::new(location))?;
+                Box::new(sqlite::Sqlite::open(Path::new(location), may_create)?)
+            }
+        }))
     }
 
     pub fn with_backend(backend: Box<dyn Backend>) -> Self {
@@ -137,8 +85,8 @@ impl Store {
         &*self.backend
     }
 
-    fn write<T>(&self, work: impl FnMut(&mut dyn Transaction) -> Result<T>) -> Result<T> {
-        returning(|work| self.backend.write(work), work)
+    fn write<T>(&self, id: &str, work: impl FnMut(&mut dyn Transaction) -> Result<T>) -> Result<T> {
+        returning(|work| self.backend.write_chip(id, work), work)
     }
 
     fn read<T>(&self, work: impl FnMut(&mut dyn Transaction) -> Result<T>) -> Result<T> {
@@ -170,7 +118,7 @@ impl Store {
             _ => None,
         };
         progress.advance(1.0)?;
-        self.write(|transaction| {
+        self.write(id, |transaction| {
             let unchanged = transaction.load(id)? == earlier;
             ensure!(unchanged, Refused, "'{id}' was enrolled or used by another caller meanwhile");
             transaction.check_not_revoked(&record)?;
@@ -190,7 +138,7 @@ impl Store {
 
     /// The bytes with which a tester locks the chip. They are a secret.
     pub fn issue_lock(&self, id: &str) -> Result<Vec<u8>> {
-        self.write(|transaction| {
+        self.write(id, |transaction| {
             let mut record = transaction.enrolled(id)?;
             let settings = record.issue_lock()?;
             transaction.save(id, &record, "lock-issued", String::new()).map(|()| settings)
@@ -216,7 +164,7 @@ impl Store {
         hello: &[u8],
         fits: impl Fn(usize) -> Result<()>,
     ) -> Result<Result<Request, Denial>> {
-        self.write(|transaction| {
+        self.write(id, |transaction| {
             let Some(before) = transaction.load(id)? else { return Ok(Err(Denial::UnknownChip)) };
             let mut record = before.clone();
             let begun =
@@ -234,7 +182,7 @@ impl Store {
 
     /// Judges the chip's reply. The request is used up, on disk, before the verdict is returned.
     pub fn finish(&self, id: &str, attempt: u64, reply: &[u8]) -> Result<Verdict> {
-        self.write(|transaction| {
+        self.write(id, |transaction| {
             let Some(before) = transaction.load(id)? else { return Ok(Denial::UnknownChip.into()) };
             let mut record = before.clone();
             let verdict = record.finish(attempt, reply, auth::now());
@@ -269,7 +217,7 @@ impl Store {
     }
 
     pub fn revoke(&self, id: &str) -> Result<()> {
-        self.write(|transaction| {
+        self.write(id, |transaction| {
             let mut record = transaction.enrolled(id)?;
             record.revoke();
             transaction.save(id, &record, "revoked", String::new())

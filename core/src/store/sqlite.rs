@@ -1,16 +1,18 @@
 //! The store as one SQLite file. Threads that write at once share one commit, and so one fsync.
 
-use super::backend::{Backend, Event, Transaction, Work};
+use super::backend::{Backend, Event, FORMAT, NO_STORE, NOT_A_STORE, Transaction, Work};
+use super::backend::{check_format, locate, sql_limit};
+use super::lock;
+use super::private_file::sync_folder;
 use crate::{Error, Result, ensure, error};
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 /// "PUFS", in the file's header.
 const APPLICATION_ID: i32 = 0x5055_4653;
-const FORMAT: i32 = 1;
 const SCHEMA: &str = "
     CREATE TABLE chips (id TEXT PRIMARY KEY NOT NULL, record BLOB NOT NULL) STRICT;
     CREATE TABLE nonces (id TEXT, nonce BLOB, PRIMARY KEY (id, nonce)) STRICT, WITHOUT ROWID;
@@ -48,11 +50,6 @@ fn fault(cause: rusqlite::Error) -> Error {
     error!(Store, "the store failed: {cause}")
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    // Work runs under `Error::catch`, so a panic never leaves a transaction half done.
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn run(connection: &Connection, statement: &str) -> Result<()> {
     connection.prepare_cached(statement).and_then(|mut s| s.execute([])).map(drop).map_err(fault)
 }
@@ -85,7 +82,7 @@ fn create(path: &Path) -> Result<()> {
     initialise(&draft).map_err(fault)?;
     match draft.persist_noclobber(path) {
         Err(lost) if lost.error.kind() != std::io::ErrorKind::AlreadyExists => Err(io(lost.error)),
-        _ => super::sync_folder(folder).map_err(io),
+        _ => sync_folder(folder).map_err(io),
     }
 }
 
@@ -115,7 +112,7 @@ impl Sqlite {
     fn open_absolute(path: PathBuf, may_create: bool) -> Result<Self> {
         match std::fs::metadata(&path) {
             Ok(found) if found.len() > 0 => {}
-            _ if !may_create => crate::bail!(Store, "there is no store here; enrolling makes one"),
+            _ if !may_create => crate::bail!(Store, "{NO_STORE}"),
             // An empty file, as `mktemp` leaves. If another process got there first, all is well.
             Ok(_) => drop(initialise(&path)),
             Err(_) => create(&path)?,
@@ -123,13 +120,8 @@ impl Sqlite {
         let connection = connect(&path).map_err(fault)?;
         let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         let ours = pragma("application_id").map_err(fault)? == APPLICATION_ID;
-        ensure!(ours, Store, "this database is not a puflab store");
-        let format = pragma("user_version").map_err(fault)?;
-        ensure!(
-            format == FORMAT,
-            Store,
-            "the store has format {format}; upgrade puflab to open it"
-        );
+        ensure!(ours, Store, "{NOT_A_STORE}");
+        check_format(pragma("user_version").map_err(fault)?)?;
         #[cfg(unix)]
         make_private(&path).map_err(|cause| error!(Store, "cannot make it owner-only: {cause}"))?;
         // A backup made by VACUUM INTO comes back in rollback mode.
@@ -137,10 +129,6 @@ impl Sqlite {
         let reader = Mutex::new(connect(&path).map_err(fault)?);
         let writer = Mutex::new(Writer { connection, batch: 0, outcome: Arc::default() });
         Ok(Self { path, writer, queued: AtomicUsize::new(0), reader })
-    }
-
-    fn locate(&self, error: Error) -> Error {
-        if error.kind == crate::ErrorKind::Store { error.at(self.path.display()) } else { error }
     }
 }
 
@@ -184,7 +172,12 @@ impl Backend for Sqlite {
             writer.end_batch(applied.clone().map(drop));
         }
         drop(writer);
-        outcome.wait().clone().and(applied).flatten().map_err(|error| self.locate(error))
+        outcome
+            .wait()
+            .clone()
+            .and(applied)
+            .flatten()
+            .map_err(|error| locate(error, self.path.display()))
     }
 
     fn read(&self, work: Work) -> Result<()> {
@@ -193,7 +186,7 @@ impl Backend for Sqlite {
             let done = Error::catch(|| work(&mut Sql(&connection)));
             done.and(run(&connection, "ROLLBACK"))
         });
-        done.map_err(|error| self.locate(error))
+        done.map_err(|error| locate(error, self.path.display()))
     }
 }
 
@@ -230,7 +223,7 @@ impl Transaction for Sql<'_> {
 
     fn ids(&mut self, after: &str, limit: usize) -> Result<Vec<String>> {
         let query = "SELECT id FROM chips WHERE id > ?1 ORDER BY id LIMIT ?2";
-        self.rows(query, (after, limit as i64), |row| row.get(0))
+        self.rows(query, (after, sql_limit(limit)), |row| row.get(0))
     }
 
     fn add_nonce(&mut self, id: &str, nonce: &[u8]) -> Result<bool> {
@@ -251,11 +244,10 @@ impl Transaction for Sql<'_> {
     fn events(&mut self, id: Option<&str>, limit: usize) -> Result<Vec<Event>> {
         let query = "SELECT time, id, event, detail FROM log WHERE ?1 IS NULL OR id = ?1
                      ORDER BY number DESC LIMIT ?2";
-        let mut events =
-            self.rows(query, (id, i64::try_from(limit).unwrap_or(i64::MAX)), |row| {
-                let time = row.get::<_, i64>(0)? as u64;
-                Ok(Event { time, id: row.get(1)?, event: row.get(2)?, detail: row.get(3)? })
-            })?;
+        let mut events = self.rows(query, (id, sql_limit(limit)), |row| {
+            let time = row.get::<_, i64>(0)? as u64;
+            Ok(Event { time, id: row.get(1)?, event: row.get(2)?, detail: row.get(3)? })
+        })?;
         events.reverse();
         Ok(events)
     }

@@ -1,11 +1,12 @@
 //! Export and import. The file is JSON lines: a header, a line for each chip, and a count.
 
-use super::{Store, Transaction, check_id, sync_folder};
+use super::location::check_file_name;
+use super::{Store, Transaction, check_id, returning, write_private};
 use crate::auth::Record;
 use crate::{Error, Result, bail, ensure, error};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 const FORMAT: u32 = 1;
@@ -28,20 +29,6 @@ enum Line {
     End(usize),
 }
 
-/// Makes a new owner-only file, whole or not at all. It never overwrites one.
-pub fn write_private<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
-    ensure!(!path.exists(), Usage, "{} already exists, and is left as it is", path.display());
-    let io = |cause: std::io::Error| Error::io(path, cause);
-    let absolute = std::path::absolute(path).map_err(io)?;
-    let folder = absolute.parent().unwrap_or(&absolute);
-    let mut writer = BufWriter::new(tempfile::NamedTempFile::new_in(folder).map_err(io)?);
-    let value = fill(&mut writer)?;
-    let file = writer.into_inner().map_err(|cause| io(cause.into_error()))?;
-    file.as_file().sync_all().map_err(io)?;
-    file.persist_noclobber(path).map_err(|cause| io(cause.error))?;
-    sync_folder(folder).map_err(io).map(|()| value)
-}
-
 impl Store {
     /// Writes every chip to a new file, which is as secret as the store. Returns their number.
     pub fn export(&self, path: &Path) -> Result<usize> {
@@ -62,7 +49,9 @@ impl Store {
                 })
             })?;
             put(Line::End(count))?;
-            self.write(|transaction| transaction.note("", "exported", format!("{count} chips")))?;
+            self.write("", |transaction| {
+                transaction.note("", "exported", format!("{count} chips"))
+            })?;
             Ok(count)
         })
     }
@@ -70,12 +59,17 @@ impl Store {
     /// Merges an export, whole or not at all, and returns its number of chips. `replace` lets it
     /// bring another enrollment for an id that is in use.
     pub fn import(&self, path: &Path, replace: bool) -> Result<usize> {
+        check_file_name(path)?;
         let file = std::fs::File::open(path).map_err(|cause| Error::io(path, cause))?;
         let mut lines = Lines { reader: BufReader::new(file), number: 0 };
-        self.write(|transaction| {
-            let imported = import_lines(transaction, &mut lines, replace);
-            imported.map_err(|error| error.at(format!("{}, line {}", path.display(), lines.number)))
-        })
+        returning(
+            |work| self.backend.write(work),
+            |transaction| {
+                let imported = import_lines(transaction, &mut lines, replace);
+                imported
+                    .map_err(|error| error.at(format!("{}, line {}", path.display(), lines.number)))
+            },
+        )
     }
 }
 
@@ -167,8 +161,6 @@ fn merge(
         }
         record.inherit(&present);
     }
-    for nonce in nonces.chunks(NONCE_BYTES) {
-        transaction.add_nonce(id, nonce)?;
-    }
+    transaction.add_nonces(id, &nonces.chunks(NONCE_BYTES).collect::<Vec<_>>())?;
     transaction.save(id, &record, "imported", String::new())
 }

@@ -6,9 +6,15 @@
 mod c_api;
 mod crashes;
 mod enrollment;
+mod fleet;
 mod impostors;
+#[path = "../postgres/mod.rs"]
+mod postgres;
 mod rates;
+mod server_faults;
+mod server_login;
 mod store;
+mod store_files;
 mod vectors;
 
 use puflab::auth::{self, Denial, ENROLL_OPTIONS, Plan, Record, Request, Source, Verdict};

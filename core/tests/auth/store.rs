@@ -1,48 +1,44 @@
-//! The store's promises. Everything but the file tests goes through [`Fleet::store`], so that
-//! another backend can take them.
+//! The store's promises, which every database must keep.
 
-use crate::{chip, enroll, hello, message};
-use puflab::auth::{Denial, Record, Source};
+use crate::fleet::{Fleet, add, race, try_add};
+use crate::{UNTHROTTLED, chip, enroll, hello, message};
+use puflab::auth::{Denial, Source};
 use puflab::device::chip::{Chip, LockState};
-use puflab::device::loop_chip::LoopChip;
 use puflab::enroll::measure;
-use puflab::store::{Backend, Enrolled, Store, Work};
-use puflab::{Progress, Result};
-use std::path::{Path, PathBuf};
+use puflab::store::{Backend, Store, Transaction, Work};
+use puflab::{ErrorKind, Progress, Result};
 
-struct Fleet(tempfile::TempDir);
-
-impl Fleet {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn store(&self, name: &str) -> Store {
-        Store::open(self.path(name).to_str().unwrap(), true).unwrap()
-    }
+macro_rules! on_both {
+    ($($test:ident,)*) => {
+        mod sqlite { $(#[test] fn $test() { super::$test(super::Fleet::sqlite()) })* }
+        mod postgres { $(#[test] fn $test() { super::$test(super::Fleet::postgres()) })* }
+    };
 }
 
-fn try_add(store: &Store, id: &str, chip: &mut LoopChip, options: &str) -> Result<Enrolled> {
-    store.enroll(id, Source::Chip(chip), options, &Progress::default())
-}
-
-fn add(store: &Store, id: &str, device: &str) -> LoopChip {
-    let mut chip = chip(device);
-    assert!(try_add(store, id, &mut chip, "").unwrap().locked);
-    chip
+on_both! {
+    a_chip_lives_through_reopening_and_is_logged,
+    a_nonce_is_never_forgotten,
+    enrolling_again_keeps_counts_and_revocation,
+    a_testers_file_is_enrolled_first_and_the_right_chip_locked_later,
+    a_chip_is_not_locked_to_a_model_that_would_reject_it,
+    an_old_backup_never_replaces_the_record_that_a_chip_is_locked_to,
+    another_id_gives_no_second_budget_and_lifts_no_revocation,
+    a_chip_stays_unlocked_when_its_model_cannot_be_stored,
+    import_never_lowers_a_count_or_lifts_a_revocation,
+    a_damaged_export_changes_nothing_and_shows_no_secret,
+    racing_threads_accept_an_answer_once_and_stop_at_the_budget,
+    racing_callers_make_one_store_and_enroll_an_id_once,
+    an_import_loses_no_count_to_the_verifiers_beside_it,
+    ids_are_exact_and_listed_in_the_order_of_their_bytes,
+    a_write_that_fails_or_panics_leaves_nothing,
 }
 
 fn spent(store: &Store, id: &str) -> u64 {
     store.list(Some(id)).unwrap()[0].summary.spent_bits
 }
 
-#[test]
-fn a_chip_lives_through_reopening_and_is_logged() {
-    let (fleet, id) = (Fleet::new(), "'; DROP TABLE chips; -- é");
+fn a_chip_lives_through_reopening_and_is_logged(fleet: Fleet) {
+    let id = "'; DROP TABLE chips; -- é";
     let mut chip = add(&fleet.store("a"), id, "");
     let store = fleet.store("a");
     assert!(store.authenticate(id, &mut chip).unwrap().accepted);
@@ -60,9 +56,7 @@ fn a_chip_lives_through_reopening_and_is_logged() {
     assert!(message(try_add(&store, "a\nb", &mut chip, "")).contains("control character"));
 }
 
-#[test]
-fn a_nonce_is_never_forgotten() {
-    let fleet = Fleet::new();
+fn a_nonce_is_never_forgotten(fleet: Fleet) {
     let (store, copy) = (fleet.store("a"), fleet.store("b"));
     let mut chip = add(&store, "x", "");
     let first = hello(&mut chip);
@@ -75,9 +69,8 @@ fn a_nonce_is_never_forgotten() {
     }
 }
 
-#[test]
-fn enrolling_again_keeps_counts_and_revocation() {
-    let (fleet, mut second) = (Fleet::new(), chip("seed=2"));
+fn enrolling_again_keeps_counts_and_revocation(fleet: Fleet) {
+    let mut second = chip("seed=2");
     let store = fleet.store("a");
     let mut first = add(&store, "x", "");
     let request = store.begin("x", &hello(&mut first)).unwrap().unwrap();
@@ -101,9 +94,8 @@ fn enrolling_again_keeps_counts_and_revocation() {
     );
 }
 
-#[test]
-fn a_testers_file_is_enrolled_first_and_the_right_chip_locked_later() {
-    let (fleet, progress) = (Fleet::new(), Progress::default());
+fn a_testers_file_is_enrolled_first_and_the_right_chip_locked_later(fleet: Fleet) {
+    let progress = Progress::default();
     let (store, mut right) = (fleet.store("a"), chip(""));
     let file = measure(&mut right, 16, 1, &progress).unwrap();
     let enroll = |options| store.enroll("x", Source::Measurements(&file), options, &progress);
@@ -119,9 +111,8 @@ fn a_testers_file_is_enrolled_first_and_the_right_chip_locked_later() {
     assert!(store.authenticate("x", &mut right).unwrap().accepted);
 }
 
-#[test]
-fn a_chip_is_not_locked_to_a_model_that_would_reject_it() {
-    let (fleet, progress) = (Fleet::new(), Progress::default());
+fn a_chip_is_not_locked_to_a_model_that_would_reject_it(fleet: Fleet) {
+    let progress = Progress::default();
     let (store, file) = (fleet.store("a"), measure(&mut chip(""), 64, 1, &progress).unwrap());
     store.enroll("x", Source::Measurements(&file), "", &progress).unwrap();
     for mut unlike in ["offset=100", "noise_gain=1.5", "gain=0.85"].map(chip) {
@@ -134,9 +125,8 @@ fn a_chip_is_not_locked_to_a_model_that_would_reject_it() {
     }
 }
 
-#[test]
-fn an_old_backup_never_replaces_the_record_that_a_chip_is_locked_to() {
-    let (fleet, progress) = (Fleet::new(), Progress::default());
+fn an_old_backup_never_replaces_the_record_that_a_chip_is_locked_to(fleet: Fleet) {
+    let progress = Progress::default();
     let (store, file) = (fleet.store("a"), measure(&mut chip(""), 16, 1, &progress).unwrap());
     store.enroll("x", Source::Measurements(&file), "", &progress).unwrap();
     store.export(&fleet.path("unissued")).unwrap();
@@ -157,9 +147,7 @@ fn an_old_backup_never_replaces_the_record_that_a_chip_is_locked_to() {
     assert!(restored.authenticate("x", &mut genuine).unwrap().accepted);
 }
 
-#[test]
-fn another_id_gives_no_second_budget_and_lifts_no_revocation() {
-    let fleet = Fleet::new();
+fn another_id_gives_no_second_budget_and_lifts_no_revocation(fleet: Fleet) {
     let (store, copy, file) = (fleet.store("a"), fleet.store("b"), fleet.path("export"));
     try_add(&store, "x", &mut chip(""), "open=true").unwrap();
     store.revoke("x").unwrap();
@@ -178,8 +166,7 @@ fn another_id_gives_no_second_budget_and_lifts_no_revocation() {
     }
 }
 
-#[test]
-fn a_chip_stays_unlocked_when_its_model_cannot_be_stored() {
+fn a_chip_stays_unlocked_when_its_model_cannot_be_stored(fleet: Fleet) {
     struct Full(Store);
     impl Backend for Full {
         fn write(&self, _: Work) -> Result<()> {
@@ -189,15 +176,13 @@ fn a_chip_stays_unlocked_when_its_model_cannot_be_stored() {
             self.0.backend().read(work)
         }
     }
-    let (fleet, mut chip) = (Fleet::new(), chip(""));
+    let mut chip = chip("");
     let store = Store::with_backend(Box::new(Full(fleet.store("a"))));
     assert_eq!(message(try_add(&store, "x", &mut chip, "")), "the disk is full");
     assert_eq!(chip.status().unwrap().lock, LockState::Unlocked);
 }
 
-#[test]
-fn import_never_lowers_a_count_or_lifts_a_revocation() {
-    let fleet = Fleet::new();
+fn import_never_lowers_a_count_or_lifts_a_revocation(fleet: Fleet) {
     let (store, other, old) = (fleet.store("a"), fleet.store("b"), fleet.path("old"));
     let (mut x, _) = (add(&store, "x", ""), add(&store, "y", "seed=2"));
     let request = store.begin("x", &hello(&mut x)).unwrap().unwrap();
@@ -226,9 +211,7 @@ fn import_never_lowers_a_count_or_lifts_a_revocation() {
     }
 }
 
-#[test]
-fn a_damaged_export_changes_nothing_and_shows_no_secret() {
-    let fleet = Fleet::new();
+fn a_damaged_export_changes_nothing_and_shows_no_secret(fleet: Fleet) {
     let (store, other, file) = (fleet.store("a"), fleet.store("b"), fleet.path("export"));
     add(&store, "x", "");
     store.export(&file).unwrap();
@@ -256,82 +239,72 @@ fn a_damaged_export_changes_nothing_and_shows_no_secret() {
     assert_eq!(other.import(&file, false), Ok(1));
 }
 
-#[test]
-fn racing_threads_accept_an_answer_once_and_stop_at_the_budget() {
-    let fleet = Fleet::new();
+fn racing_threads_accept_an_answer_once_and_stop_at_the_budget(fleet: Fleet) {
     let (store, mut genuine) = (fleet.store("a"), chip(""));
     try_add(&store, "x", &mut genuine, "budget=21,failure_interval=0").unwrap();
-    let race = |work: &(dyn Fn(usize) -> bool + Sync)| {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..32).map(|index| scope.spawn(move || work(index))).collect();
-            threads.into_iter().map(|thread| usize::from(thread.join().unwrap())).sum::<usize>()
-        })
-    };
     let request = store.begin("x", &hello(&mut genuine)).unwrap().unwrap();
     let answer = genuine.exchange(&request.message).unwrap();
-    assert_eq!(race(&|_| store.finish("x", request.attempt, &answer).unwrap().accepted), 1);
+    assert_eq!(race(32, |_| store.finish("x", request.attempt, &answer).unwrap().accepted), 1);
     let hellos: Vec<_> = (0..32).map(|_| hello(&mut genuine)).collect();
-    assert_eq!(race(&|index| store.begin("x", &hellos[index]).unwrap().is_ok()), 20);
+    assert_eq!(race(32, |index| store.begin("x", &hellos[index]).unwrap().is_ok()), 20);
 }
 
-#[cfg(unix)]
-#[test]
-fn every_file_is_owner_only() {
-    use std::os::unix::fs::PermissionsExt;
-    let fleet = Fleet::new();
-    std::fs::write(fleet.path("made-empty"), "").unwrap();
-    let stores = ["a", "made-empty"].map(|name| fleet.store(name));
-    add(&stores[0], "x", &format!("state={}", fleet.path("chip.json").display()));
-    add(&stores[1], "x", "");
-    stores[0].export(&fleet.path("export")).unwrap();
-    let files = std::fs::read_dir(fleet.0.path()).unwrap().map(Result::unwrap);
-    let modes: Vec<_> =
-        files.map(|file| file.metadata().unwrap().permissions().mode() & 0o777).collect();
-    assert_eq!(modes, [0o600; 8]);
+fn racing_callers_make_one_store_and_enroll_an_id_once(fleet: Fleet) {
+    let location = fleet.location("a");
+    let enrolled = race(8, |seed| {
+        let (store, mut chip) =
+            (Store::open(&location, true).unwrap(), chip(&format!("seed={seed}")));
+        match try_add(&store, "x", &mut chip, "") {
+            Ok(_) => assert!(store.authenticate("x", &mut chip).unwrap().accepted),
+            Err(error) => assert_eq!(error.kind, ErrorKind::Refused, "{error}"),
+        }
+        chip.status().unwrap().lock == LockState::Locked
+    });
+    assert_eq!(enrolled, 1);
 }
 
-#[test]
-fn other_files_are_left_alone() {
-    let fleet = Fleet::new();
-    let refusal = |name, create| message(Store::open(fleet.path(name).to_str().unwrap(), create));
-    assert!(refusal("missing", false).contains("no store here") && !fleet.path("missing").exists());
-    std::fs::write(fleet.path("notes"), "not a database").unwrap();
-    assert!(refusal("notes", true).contains("not a database"));
-    assert_eq!(std::fs::read(fleet.path("notes")).unwrap(), b"not a database");
-    let sql = |name, text| {
-        rusqlite::Connection::open(fleet.path(name)).unwrap().execute_batch(text).unwrap()
-    };
-    sql("foreign", "CREATE TABLE t (x)");
-    assert!(refusal("foreign", true).contains("not a puflab store"));
-    drop(fleet.store("newer"));
-    sql("newer", "PRAGMA user_version = 2");
-    assert!(refusal("newer", true).contains("format 2"));
+fn an_import_loses_no_count_to_the_verifiers_beside_it(fleet: Fleet) {
+    let (store, file) = (fleet.store("a"), fleet.path("export"));
+    let mut genuine = chip("");
+    try_add(&store, "x", &mut genuine, UNTHROTTLED).unwrap();
+    store.export(&file).unwrap();
+    let hellos: Vec<_> = (0..64).map(|_| hello(&mut genuine)).collect();
+    let served = race(8, |index| {
+        hellos[8 * index..][..8].iter().all(|hello| {
+            store.import(&file, false) == Ok(1) && store.begin("x", hello).unwrap().is_ok()
+        })
+    });
+    assert_eq!((served, store.list(None).unwrap()[0].summary.attempts), (8, 64));
 }
 
-#[test]
-fn a_damaged_record_is_never_read() {
-    let bytes = enroll("", "").0.encode();
-    assert_eq!(Record::decode(&bytes).unwrap().encode(), bytes);
-    for at in 0..bytes.len() {
-        let mut damaged = bytes.clone();
-        damaged[at] ^= 0x10;
-        assert!(Record::decode(&damaged).is_err() && Record::decode(&bytes[..at]).is_err());
+fn ids_are_exact_and_listed_in_the_order_of_their_bytes(fleet: Fleet) {
+    let (store, record) = (fleet.store("a"), enroll("", "").0.encode());
+    let odd = ["b", "B", "a b", "ab", "_", "%", r"\x61", "é", "e\u{301}", "門", "😀", "\u{ff5e}"];
+    // More than one page of them.
+    let mut ids: Vec<_> = (0..1100).map(|n| n.to_string()).chain(odd.map(String::from)).collect();
+    let mut fill =
+        |all: &mut dyn Transaction| ids.iter().try_for_each(|id| all.put_record(id, &record));
+    store.backend().write(&mut fill).unwrap();
+    ids.sort();
+    assert_eq!(store.list(None).unwrap().into_iter().map(|chip| chip.id).collect::<Vec<_>>(), ids);
+    for unknown in ["b\0", "b\0b", "\0", "", "a", "b ", &"b".repeat(100_000)] {
+        assert_eq!(store.begin(unknown, &[]).unwrap().unwrap_err(), Denial::UnknownChip);
+        assert!(message(store.revoke(unknown)).starts_with("no chip is enrolled"));
+        assert_eq!(store.log(Some(unknown), usize::MAX), Ok(vec![]));
     }
 }
 
-/// The fixtures hold `loop:seed=7` as "fixture", authenticated once.
-#[test]
-fn files_of_the_first_format_still_work() {
-    let (fleet, fixtures) =
-        (Fleet::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
-    for name in ["store-1.sqlite", "chip-1.json"] {
-        std::fs::copy(fixtures.join(name), fleet.path(name)).unwrap();
-    }
-    let imported = fleet.store("imported");
-    imported.import(&fixtures.join("export-1.jsonl"), false).unwrap();
-    let mut chip = chip(&format!("seed=7,state={}", fleet.path("chip-1.json").display()));
-    for store in [fleet.store("store-1.sqlite"), imported] {
-        assert!(store.authenticate("fixture", &mut chip).unwrap().accepted);
-        assert_eq!(store.list(None).unwrap()[0].summary.attempts, 2);
+fn a_write_that_fails_or_panics_leaves_nothing(fleet: Fleet) {
+    let store = fleet.store("a");
+    for panics in [false, true] {
+        let failed = store.backend().write_chip("x", &mut |transaction| {
+            transaction.put_record("x", b"half")?;
+            assert!(transaction.add_nonce("x", b"nonce")?);
+            assert_eq!(transaction.record("x")?.unwrap(), b"half");
+            assert!(!panics, "on purpose");
+            Err(puflab::error!(Usage, "on purpose"))
+        });
+        assert!(message(failed).contains("on purpose"));
+        assert_eq!(store.list(None), Ok(vec![]));
     }
 }

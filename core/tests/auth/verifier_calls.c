@@ -95,7 +95,7 @@ static void records(void) {
     EXPECT(0, puflab_device_free(context, chip));
 }
 
-static void stores(void) {
+static void stores(const char *location) {
     const Bytes start = {{PUFLAB_MESSAGE_START}, 1};
     Bytes hello;
     Bytes settings;
@@ -105,8 +105,8 @@ static void stores(void) {
     uint64_t report = 0;
     uint64_t count = 0;
 
-    EXPECT(PUFLAB_ERROR_STORE, puflab_store_open(context, "a.db", NULL, &store));
-    EXPECT(0, puflab_store_open(context, "a.db", "create=true", &store));
+    EXPECT(PUFLAB_ERROR_STORE, puflab_store_open(context, location, NULL, &store));
+    EXPECT(0, puflab_store_open(context, location, "create=true", &store));
     EXPECT(0, puflab_device_open(context, "loop", &chip));
     EXPECT(PUFLAB_ERROR_BAD_HANDLE,
            puflab_store_enroll_start(context, store, "x", store, NULL, &job));
@@ -131,14 +131,15 @@ static void stores(void) {
     EXPECT(0, puflab_store_free(context, store));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     uint64_t report = 0;
+    EXPECT(2, argc);
     EXPECT(0, puflab_context_create(NULL, &context));
     EXPECT(0, puflab_protocol_plan(context, "snr=300", &report));
     EXPECT(1, number(report, "meets_targets"));
     EXPECT(0, puflab_protocol_write_challenges(context, 3, "challenges.csv"));
     records();
-    stores();
+    stores(argv[1]);
     EXPECT(0, puflab_context_free(context));
     puts("done");
     return EXIT_SUCCESS;

@@ -1,0 +1,256 @@
+//! Reads a URL as libpq does, with safer defaults.
+//!
+//! In a mistyped URL any part may be a piece of the password, so no message quotes any of it.
+
+use super::tls::{self, Checks};
+use crate::{Error, Result, bail, ensure, error};
+use percent_encoding::percent_decode_str;
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
+
+/// Parameters that the environment gives where the URL does not.
+const VARIABLES: [(&str, &str); 10] = [
+    ("host", "PGHOST"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+];
+/// The other parameters. Only a name from these two lists is ever shown.
+const OTHERS: [&str; 6] = [
+    "hostaddr",
+    "application_name",
+    "channel_binding",
+    "target_session_attrs",
+    "timeout",
+    "pool_size",
+];
+
+/// Holds the password, so it has no `Debug`.
+pub struct Address {
+    pub config: Config,
+    pub tls: tls::Settings,
+    /// For the whole of a login, at however many hosts.
+    pub login_timeout: Duration,
+    /// For an answer, a lock or a free connection.
+    pub timeout: Duration,
+    pub pool_size: usize,
+}
+
+#[derive(Default)]
+struct Parameters(BTreeMap<&'static str, String>);
+
+fn malformed(fault: &str) -> Error {
+    error!(
+        Usage,
+        "{fault}. The form is postgresql://USER@HOST:PORT/DATABASE?KEY=VALUE&…, with any of \
+         @ / ? & % inside a part percent-encoded. PGPASSWORD takes a password as it is"
+    )
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    VARIABLES.iter().map(|(name, _)| *name).chain(OTHERS)
+}
+
+impl Parameters {
+    fn split(address: &str) -> Result<Self> {
+        let (base, query) = address.split_once('?').unwrap_or((address, ""));
+        let (authority, database) = base.split_once('/').unwrap_or((base, ""));
+        let (login, servers) = authority.split_once('@').unwrap_or(("", authority));
+        if servers.contains('@') || database.contains('@') {
+            return Err(malformed("the address has an @ out of place"));
+        }
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
+        let (host, port) = (hosts.join(","), ports.join(","));
+        let mut parameters = Self::default();
+        let parts = [user, password, &host, &port, database];
+        for (name, value) in ["user", "password", "host", "port", "dbname"].into_iter().zip(parts) {
+            parameters.set(name, value)?;
+        }
+        for (number, pair) in (1..).zip(query.split('&')).filter(|(_, pair)| !pair.is_empty()) {
+            let known = |(key, value)| Some((names().find(|name| *name == key)?, value));
+            let Some((name, value)) = pair.split_once('=').and_then(known) else {
+                let names = names().collect::<Vec<_>>().join(", ");
+                return Err(malformed(&format!("parameter {number} is not one of {names}")));
+            };
+            parameters.set(name, value)?;
+        }
+        Ok(parameters)
+    }
+
+    fn set(&mut self, name: &'static str, encoded: &str) -> Result<()> {
+        let value = percent_decode_str(encoded).decode_utf8();
+        let value = value.map_err(|_| malformed(&format!("'{name}' does not decode to text")))?;
+        // The server would log it, as the name of a database or a user.
+        if name != "password" && value.to_lowercase().contains("password=") {
+            return Err(malformed(&format!("a password has run into '{name}'")));
+        }
+        if !value.is_empty() {
+            self.0.insert(name, value.into());
+        }
+        Ok(())
+    }
+
+    fn take_count(&mut self, name: &str, default: u32, most: u32) -> Result<u32> {
+        let count = self.0.remove(name).map_or(Ok(default), |text| text.parse());
+        let count = count.ok().filter(|count| (1..=most).contains(count));
+        count.ok_or_else(|| error!(Usage, "'{name}' must be a whole number from 1 to {most}"))
+    }
+
+    fn take_seconds(&mut self, name: &str, default: u32) -> Result<Duration> {
+        self.take_count(name, default, 86_400).map(|seconds| Duration::from_secs(seconds.into()))
+    }
+
+    fn into_config(self) -> Result<Config> {
+        let quoted = |(name, value): (&&str, &String)| {
+            format!("{name}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"))
+        };
+        // One at a time first, to name the bad one without the client's own words.
+        if let Some((name, _)) = self.0.iter().find(|&pair| quoted(pair).parse::<Config>().is_err())
+        {
+            return Err(malformed(&format!("'{name}' has a value that it cannot take")));
+        }
+        let all: String = self.0.iter().map(quoted).collect();
+        all.parse().map_err(|_| malformed("the address cannot be read"))
+    }
+}
+
+fn host_and_port(server: &str) -> (&str, &str) {
+    match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((host, port)) => (host, port.strip_prefix(':').unwrap_or(port)),
+        None => server.split_once(':').unwrap_or((server, "")),
+    }
+}
+
+/// Whether every host is this machine. Any other name may come to stand for another one.
+fn is_local(config: &Config) -> bool {
+    let local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        }
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
+impl Address {
+    /// `address` is what follows the scheme.
+    pub fn parse(address: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let mut parameters = Parameters::split(address)?;
+        for (name, source) in VARIABLES {
+            if let Some(value) = variable(source).filter(|value| !value.is_empty()) {
+                parameters.0.entry(name).or_insert(value);
+            }
+        }
+        parameters.0.entry("application_name").or_insert_with(|| "puflab".into());
+        let connect_timeout = parameters.take_seconds("connect_timeout", 10)?;
+        let timeout = parameters.take_seconds("timeout", 60)?;
+        let pool_size = parameters.take_count("pool_size", 8, 1000)? as usize;
+        let [mode, roots, certificate, key] =
+            ["sslmode", "sslrootcert", "sslcert", "sslkey"].map(|name| parameters.0.remove(name));
+        let mut config = parameters.into_config()?;
+        let hosts = config.get_hosts().len() as u32;
+        if hosts == 0 {
+            return Err(malformed("the address names no host, nor the folder of a socket"));
+        }
+
+        // As in libpq, TLS has no part in a connection through a socket file.
+        let sockets = config.get_hostaddrs().is_empty()
+            && !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
+        let default = if is_local(&config) && roots.is_none() { "prefer" } else { "verify-full" };
+        let roots = match roots.as_deref() {
+            Some("system") => tls::Roots::System,
+            Some(file) => tls::Roots::File(file.into()),
+            None => variable("HOME")
+                .map(|home| PathBuf::from(home).join(".postgresql/root.crt"))
+                .filter(|file| file.is_file())
+                .map_or(tls::Roots::Unnamed, tls::Roots::File),
+        };
+        let (mode, checks) = match (mode.as_deref().unwrap_or(default), &roots) {
+            ("disable", _) => (SslMode::Disable, Checks::None),
+            ("allow" | "prefer", _) => (SslMode::Prefer, Checks::None),
+            ("require", tls::Roots::Unnamed) => (SslMode::Require, Checks::None),
+            ("require" | "verify-ca", tls::Roots::File(_)) => (SslMode::Require, Checks::Issuer),
+            ("require" | "verify-ca", _) => bail!(
+                Usage,
+                "anyone can get a certificate that the system trusts, so set 'sslmode' to \
+                 verify-full, or name your own authority's file in 'sslrootcert'"
+            ),
+            ("verify-full", _) => (SslMode::Require, Checks::IssuerAndName),
+            _ => bail!(
+                Usage,
+                "'sslmode' must be disable, allow, prefer, require, verify-ca or verify-full"
+            ),
+        };
+        let (mode, checks) =
+            if sockets { (SslMode::Disable, Checks::None) } else { (mode, checks) };
+        ensure!(
+            certificate.is_some() == key.is_some(),
+            Usage,
+            "'sslcert' and 'sslkey' go together"
+        );
+        let identity = certificate.zip(key).map(|pair| <[String; 2]>::from(pair).map(Into::into));
+        config.ssl_mode(mode).connect_timeout(connect_timeout).keepalives_idle(timeout);
+        let tls = tls::Settings { checks, roots, identity };
+        Ok(Self { config, tls, login_timeout: connect_timeout * hosts, timeout, pool_size })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn protection(address: &str) -> (SslMode, Checks) {
+        let address = Address::parse(address, |_| None).unwrap();
+        (address.config.get_ssl_mode(), address.tls.checks)
+    }
+
+    #[test]
+    fn only_this_machine_is_trusted_by_default() {
+        for local in ["localhost", "u@127.0.0.1:1/d", "[::1]:1", "localhost,127.0.0.2"] {
+            assert_eq!(protection(local), (SslMode::Prefer, Checks::None), "{local}");
+        }
+        let checked = [
+            "db.invalid",
+            "192.0.2.1",
+            "localhost.invalid",
+            "localhost@db.invalid",
+            "localhost,db.invalid",
+            "localhost?host=db.invalid",
+            "localhost?hostaddr=192.0.2.1",
+            "%2Ftmp?hostaddr=192.0.2.1",
+            "db.invalid?sslmode=",
+            "localhost?sslrootcert=ca.pem",
+        ];
+        for address in checked {
+            assert_eq!(protection(address), (SslMode::Require, Checks::IssuerAndName), "{address}");
+        }
+    }
+
+    #[test]
+    fn the_url_comes_before_the_environment() {
+        let variable = |name: &str| match name {
+            "PGPASSWORD" => Some(r"it's \ 100%41".into()),
+            "PGUSER" | "PGHOST" => Some("other".into()),
+            _ => None,
+        };
+        let config = Address::parse("m%40e@[::1]:7,b/d%2Fb", variable).unwrap().config;
+        assert_eq!(config.get_password(), Some(&br"it's \ 100%41"[..]));
+        assert_eq!((config.get_user(), config.get_dbname()), (Some("m@e"), Some("d/b")));
+        assert_eq!(config.get_hosts(), ["::1", "b"].map(|host| Host::Tcp(host.into())));
+        assert_eq!(config.get_ports(), [7, 5432]);
+        let config = Address::parse("h/d?password=a@b%26&port=9", variable).unwrap().config;
+        assert_eq!((config.get_password(), config.get_ports()), (Some(&b"a@b&"[..]), &[9][..]));
+    }
+}

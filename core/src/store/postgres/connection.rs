@@ -1,0 +1,156 @@
+//! One connection, driven by the thread that calls it. The client is the asynchronous one, since
+//! only that can give up on a silent server and send several statements in one round trip.
+
+use super::address::Address;
+use super::tls;
+use crate::{Error, Result, error};
+use futures_util::future::try_join_all;
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::time::Duration;
+use tokio::runtime::Runtime;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+/// Lets the server's own timeout come first, since that one says what was slow.
+const GRACE: Duration = Duration::from_millis(500);
+
+pub type Value = Box<dyn ToSql + Sync>;
+
+pub struct Statement(pub &'static str, pub Vec<Value>);
+
+pub struct Connection {
+    /// Gone after any fault. That closes the socket, and so the server rolls back.
+    link: Option<Link>,
+    timeout: Duration,
+    /// The process that connected. A forked child must not touch the socket, even to close it.
+    owner: u32,
+}
+
+struct Link {
+    client: Client,
+    prepared: HashMap<&'static str, tokio_postgres::Statement>,
+    runtime: Runtime,
+}
+
+/// Gives only the server's message, since its detail can quote a record.
+fn fault(cause: tokio_postgres::Error) -> Error {
+    match (cause.as_db_error(), cause.source()) {
+        (Some(refusal), _) => error!(Store, "the server says: {}", refusal.message()),
+        (None, Some(source)) => error!(Store, "{cause}: {source}"),
+        (None, None) => error!(Store, "{cause}"),
+    }
+}
+
+/// At login the server quotes names from the address, so its words are left out.
+fn login_fault(cause: tokio_postgres::Error) -> Error {
+    let io = cause.source().and_then(|source| source.downcast_ref::<std::io::Error>());
+    if let Some(cause) = io.and_then(|io| io.get_ref()?.downcast_ref()) {
+        return error!(Store, "{}", tls::explain(cause));
+    }
+    let Some(code) = cause.code() else { return fault(cause) };
+    let reason = match *code {
+        SqlState::INVALID_PASSWORD => "the user or the password is wrong",
+        SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
+            "there is no such user, or pg_hba.conf does not admit it in this way"
+        }
+        SqlState::INVALID_CATALOG_NAME => "there is no such database; `createdb` makes one",
+        SqlState::INSUFFICIENT_PRIVILEGE => "the user may not connect to this database",
+        SqlState::CANNOT_CONNECT_NOW => "it is starting or stopping",
+        SqlState::TOO_MANY_CONNECTIONS => "it has too many connections",
+        _ => "its log says why",
+    };
+    error!(Store, "the server refused the login ({}): {reason}", code.code())
+}
+
+fn within<T>(runtime: &Runtime, limit: Duration, task: impl Future<Output = T>) -> Result<T> {
+    let done = runtime.block_on(async { tokio::time::timeout(limit, task).await });
+    done.map_err(|_| error!(Store, "the server did not answer in {} s", limit.as_secs()))
+}
+
+impl Connection {
+    pub fn open(address: &Address, tls: &MakeRustlsConnect) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|cause| error!(Store, "cannot connect: {cause}"))?;
+        let login = within(&runtime, address.login_timeout, address.config.connect(tls.clone()));
+        let client = match login.and_then(|login| login.map_err(login_fault)) {
+            Ok((client, socket)) => {
+                runtime.spawn(socket);
+                client
+            }
+            Err(error) => {
+                // Dropping it would wait for a name server that does not answer.
+                runtime.shutdown_background();
+                return Err(error);
+            }
+        };
+        let link = Some(Link { client, prepared: HashMap::new(), runtime });
+        let mut connection = Self { link, timeout: address.timeout, owner: std::process::id() };
+        // A verifier that freezes in a transaction must not keep its locks.
+        let millis = address.timeout.as_millis();
+        connection.script(&format!(
+            "SET statement_timeout = {millis}; SET idle_in_transaction_session_timeout = {millis};
+             SET search_path = pg_catalog"
+        ))?;
+        Ok(connection)
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.link.is_some() && self.owner == std::process::id()
+    }
+
+    fn talk<T>(
+        &mut self,
+        talk: impl AsyncFnOnce(
+            &Client,
+            &mut HashMap<&'static str, tokio_postgres::Statement>,
+        ) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T> {
+        let mut link = self.link.take().ok_or_else(|| error!(Store, "the connection was lost"))?;
+        let task = talk(&link.client, &mut link.prepared);
+        let answer = within(&link.runtime, self.timeout + GRACE, task)?.map_err(fault)?;
+        self.link = Some(link);
+        Ok(answer)
+    }
+
+    /// Runs statements that take no values.
+    pub fn script(&mut self, text: &str) -> Result<()> {
+        self.talk(async |client, _| client.batch_execute(text).await)
+    }
+
+    /// Runs the statements in order, in one round trip, and returns the last one's rows.
+    pub fn run(&mut self, statements: &[Statement]) -> Result<Vec<Row>> {
+        self.talk(async |client, prepared| {
+            let texts = statements.iter().map(|statement| statement.0);
+            let new: Vec<_> = texts.filter(|text| !prepared.contains_key(text)).collect();
+            let made = try_join_all(new.iter().map(|text| client.prepare(text))).await?;
+            prepared.extend(new.into_iter().zip(made));
+            // Each is sent when it is first polled, and they are first polled in order.
+            let answers = statements.iter().map(async |Statement(text, values)| {
+                let values: Vec<_> = values.iter().map(|value| &**value).collect();
+                client.query(&prepared[text], &values).await
+            });
+            Ok(try_join_all(answers).await?.pop().unwrap_or_default())
+        })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let usable = self.is_usable();
+        match self.link.take() {
+            // Without its client the socket's task says goodbye, which keeps the server's log clean.
+            Some(Link { client, runtime, prepared }) if usable => {
+                drop((client, prepared));
+                runtime.block_on(tokio::task::yield_now());
+            }
+            inherited => std::mem::forget(inherited),
+        }
+    }
+}
+
+pub fn column<'a, T: tokio_postgres::types::FromSql<'a>>(row: &'a Row, index: usize) -> Result<T> {
+    row.try_get(index).map_err(fault)
+}
