@@ -236,6 +236,79 @@ typedef struct PuflabAttackTable {
 } PuflabAttackTable;
 
 /**
+ * Training rows in random order, lent for the length of one call. There is at least one.
+ */
+typedef struct PuflabWindow {
+  struct PuflabSamples rows;
+  /**
+   * Within one run, the same number means the same rows. Window 0 is the run's `data->train`.
+   */
+  uint64_t number;
+  /**
+   * Rows that the run has taken from this window so far. It takes row `drawn % rows.count`
+   * next, and adds to this as it goes. From that the host knows what the run has learnt from.
+   */
+  uint64_t drawn;
+} PuflabWindow;
+
+/**
+ * The further abilities of one attack. Any function may be null.
+ */
+typedef struct PuflabLongAttack {
+  /**
+   * Used in place of `PuflabAttack.variants`. `later_crps` is about how many training rows the
+   * windows after `data->train` hold, or 0 if there are none.
+   */
+  int32_t (*variants)(const struct PuflabTrainingData *data,
+                      uint64_t later_crps,
+                      const char *options,
+                      int32_t automatic,
+                      const struct PuflabSink *lines,
+                      const struct PuflabSink *error);
+  /**
+   * Used in place of `PuflabAttack.create`. The run is one for that table's functions too.
+   */
+  int32_t (*create)(const struct PuflabTrainingData *data,
+                    uint64_t later_crps,
+                    const char *options,
+                    uint64_t seed,
+                    uint64_t attempt,
+                    void **run,
+                    const struct PuflabSink *error);
+  /**
+   * Used in place of `PuflabAttack.step` when there are several windows.
+   */
+  int32_t (*step)(void *run,
+                  struct PuflabWindow *window,
+                  uint64_t work,
+                  const struct PuflabThreads *threads,
+                  struct PuflabStep *report,
+                  const struct PuflabSink *error);
+  /**
+   * Writes all that the run's steps have changed. If it writes nothing, the host resumes the
+   * run by repeating its steps.
+   */
+  int32_t (*save)(void *run, const struct PuflabSink *state, const struct PuflabSink *error);
+  /**
+   * Takes what `save` wrote, perhaps in an earlier release, into a run that has just been
+   * created with the same arguments.
+   */
+  int32_t (*restore)(void *run,
+                     const uint8_t *state,
+                     uint64_t length,
+                     const struct PuflabSink *error);
+} PuflabLongAttack;
+
+/**
+ * The table `"puflab.long-attack/1"`. It has an entry for each attack of `"puflab.attack/1"`, in
+ * the same order.
+ */
+typedef struct PuflabLongAttackTable {
+  const struct PuflabLongAttack *attacks;
+  uint64_t attack_count;
+} PuflabLongAttackTable;
+
+/**
  * The table `"puflab.model/1"`, which runs stored models. A model is used by one thread at a time.
  */
 typedef struct PuflabModelTable {

@@ -52,6 +52,11 @@ impl<'a> ChallengeSlice<'a> {
         Ok(slice)
     }
 
+    /// For words that have been through [`Self::new`] before, and are too many to look at again.
+    pub fn already_checked(bits: usize, words: &'a [u64]) -> Self {
+        Self { bits, words }
+    }
+
     #[inline]
     pub fn bits(self) -> usize {
         self.bits

@@ -148,6 +148,7 @@ impl Split {
 
     pub fn training_data(&self) -> TrainingData<'_> {
         TrainingData {
+            later_crps: 0,
             targets: self.targets,
             repeats: self.repeats.iter().copied().min().unwrap_or(1),
             real_valued: self.real_valued,

@@ -71,6 +71,7 @@ impl Data {
 
     fn training(&self) -> TrainingData<'_> {
         TrainingData {
+            later_crps: 0,
             targets: self.targets,
             repeats: self.repeats,
             real_valued: self.real_valued,

@@ -117,8 +117,7 @@ impl<D: Design> Attack for Trained<D> {
             return Ok(maps);
         }
         // The largest XOR PUF that so many CRPs could break, and the sizes to each side.
-        let likeliest =
-            (data.train.challenges.len() as f64 / 100.0).log(4.0).round().clamp(3.0, 10.0) as u32;
+        let likeliest = (data.crps() as f64 / 100.0).log(4.0).round().clamp(3.0, 10.0) as u32;
         let sized = |map: &Variant, (k, share): (u32, f64)| Variant {
             priority: map.priority * share,
             options: format!("k={k},{}", map.options).trim_end_matches(',').into(),
@@ -134,7 +133,7 @@ impl<D: Design> Attack for Trained<D> {
         attempt: u64,
     ) -> Result<Box<dyn Run + 'a>> {
         let shape = D::shape(data.challenge_bits(), options)?;
-        let recipe = recipe(&shape, data.train.challenges.len(), attempt);
+        let recipe = recipe(&shape, data.crps(), attempt);
         let recipe = recipe.overridden(&data, options)?;
         let network = Stack::new(data.challenge_bits(), &shape, data.targets);
         Ok(Box::new(Trainer::new(network, data, recipe, seed)?))

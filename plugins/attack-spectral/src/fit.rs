@@ -207,7 +207,14 @@ mod tests {
     fn fitted(challenges: &Challenges, responses: &[f32], degree: usize, method: Method) -> Fit {
         let train = Samples { challenges: challenges.as_slice(), responses };
         let real_valued = method == Method::LeastSquares;
-        let data = TrainingData { targets: 1, repeats: 1, real_valued, train, validation: train };
+        let data = TrainingData {
+            targets: 1,
+            repeats: 1,
+            real_valued,
+            train,
+            validation: train,
+            later_crps: 0,
+        };
         let mut monomials = Monomials::new(FeatureMap::Plain, challenges.bits(), degree).unwrap();
         let mut fit = Fit::new(&data, 0, monomials.count(), method);
         while !fit.is_done() {

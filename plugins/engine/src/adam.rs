@@ -1,8 +1,10 @@
 //! Adam with decoupled weight decay, in one pass with the sum of the shards' gradients.
 
 use crate::kernels::{Vector, load, store};
+use crate::saved::{Moments, refill};
 use crate::{ALIGN, Floats, Weights};
 use fearless_simd::{dispatch, prelude::*};
+use puflab_sdk::Result;
 
 pub const MOMENTUM: f32 = 0.9;
 pub const SPREAD_MEMORY: f32 = 0.99;
@@ -22,6 +24,18 @@ impl Adam {
     pub fn new(parameters: usize) -> Self {
         let zeros = Floats::zeros(parameters);
         Self { mean: zeros.clone(), spread: zeros.clone(), steps: 0, total: zeros, totalled: 0 }
+    }
+
+    pub fn save(&self) -> Moments {
+        let [mean, spread, total] = [&self.mean, &self.spread, &self.total].map(|all| all.to_vec());
+        Moments { mean, spread, total, steps: self.steps, totalled: self.totalled }
+    }
+
+    pub fn restore(&mut self, saved: &Moments) -> Result<()> {
+        (self.steps, self.totalled) = (saved.steps, saved.totalled);
+        refill(&mut self.mean, &saved.mean)?;
+        refill(&mut self.spread, &saved.spread)?;
+        refill(&mut self.total, &saved.total)
     }
 
     /// For a step counted from 1: the length of its stride, and the share of each weight it keeps.

@@ -1,7 +1,9 @@
 //! Directs a run on any hardware: sets each step's rate, keeps the best weights, and ends it.
 
+use crate::saved::{SavedCoach, refill};
 use crate::schedule::Schedule;
 use crate::{Floats, Recipe, Tally};
+use puflab_sdk::Result;
 use puflab_sdk::attack::{FINISHED, Step, TrainingData};
 
 /// Training samples between two looks at the validation set, on a large file.
@@ -27,7 +29,7 @@ impl Coach {
         parameters: usize,
         accuracy: Option<f64>,
     ) -> Self {
-        let count = data.train.challenges.len();
+        let count = data.crps();
         let steps_per_check = (count.min(CHECK_EVERY) / recipe.batch).max(16);
         let baseline = accuracy.unwrap_or_else(|| baseline(data));
         Self {
@@ -39,6 +41,23 @@ impl Coach {
             best: Floats::zeros(parameters),
             best_score: None,
         }
+    }
+
+    pub(crate) fn save(&self) -> SavedCoach {
+        SavedCoach {
+            steps: self.steps,
+            schedule: self.schedule.save(),
+            train_loss: self.train_loss,
+            best: self.best.to_vec(),
+            best_score: self.best_score.map(Into::into),
+        }
+    }
+
+    pub(crate) fn restore(&mut self, saved: SavedCoach) -> Result<()> {
+        (self.steps, self.train_loss) = (saved.steps, saved.train_loss);
+        self.schedule.restore(&saved.schedule);
+        self.best_score = saved.best_score.map(Into::into);
+        refill(&mut self.best, &saved.best)
     }
 
     pub fn is_finished(&self) -> bool {

@@ -2,8 +2,9 @@
 
 use crate::batch::{Tally, Worker, predict_untrained};
 use crate::crew::with_crew;
+use crate::saved::{Snapshot, refill};
 use crate::{Adam, BLOCK, Backend, Coach, Floats, Hardware, Network, Order, Outset, Weights};
-use puflab_sdk::attack::{Samples, TrainingData};
+use puflab_sdk::attack::{Samples, TrainingData, Window};
 use puflab_sdk::{FeatureMap, LentThreads, Result};
 use std::sync::{Mutex, RwLock};
 
@@ -93,23 +94,65 @@ impl<N: Network> Backend<N> for OnCpu<'_, N> {
         work: u64,
         threads: LentThreads,
     ) -> Result<u64> {
+        Ok(self.take_steps(None, network, coach, work, threads))
+    }
+
+    fn train_on(
+        &mut self,
+        window: &mut Window,
+        network: &N,
+        coach: &mut Coach,
+        work: u64,
+        threads: LentThreads,
+    ) -> Result<u64> {
+        Ok(self.take_steps(Some(window), network, coach, work, threads))
+    }
+
+    fn save(&mut self) -> Result<Option<Snapshot>> {
+        Ok(Some(Snapshot {
+            values: self.shared.round.read().expect(UNPOISONED).current.values.to_vec(),
+            adam: self.leader.adam.save(),
+            order: self.leader.order.save(),
+            since_check: self.leader.since_check.into(),
+        }))
+    }
+
+    fn restore(&mut self, saved: Snapshot) -> Result<()> {
+        refill(&mut self.shared.round.write().expect(UNPOISONED).current.values, &saved.values)?;
+        self.leader.since_check = saved.since_check.into();
+        self.leader.adam.restore(&saved.adam)?;
+        self.leader.order.restore(&saved.order)
+    }
+}
+
+impl<N: Network> OnCpu<'_, N> {
+    /// Draws from `window`, or else from the rows that the run began with.
+    fn take_steps(
+        &mut self,
+        mut window: Option<&mut Window>,
+        network: &N,
+        coach: &mut Coach,
+        work: u64,
+        threads: LentThreads,
+    ) -> u64 {
         let Self { shared, leader, workers } = self;
         let (recipe, data) = (coach.recipe, shared.data);
         workers.resize_with(threads.count().min(shared.shards.len()), || {
             Worker::new(network, recipe.features, data.challenge_bits(), data.targets)
         });
         let mut spent = 0;
-        let job = |worker: &mut Worker<N>, index| shared.run_shard(network, worker, index);
+        let train = window.as_ref().map_or(data.train, |window| window.rows);
+        let job = |worker: &mut Worker<N>, index| shared.run_shard(network, train, worker, index);
         with_crew(threads, workers, job, |run_shards| {
             while spent < work && !coach.is_finished() {
-                leader.train_on_batch(network, coach, shared, run_shards);
+                leader.train_on_batch(network, coach, shared, window.as_deref_mut(), run_shards);
                 spent += recipe.batch as u64 * network.work_per_sample();
                 if coach.steps.is_multiple_of(coach.steps_per_check) {
                     leader.check(network, coach, shared, run_shards);
                 }
             }
         });
-        Ok(spent)
+        spent
     }
 }
 
@@ -120,13 +163,19 @@ fn shard_count(batch: usize, work_per_sample: u64) -> usize {
 }
 
 impl Shared<'_> {
-    fn run_shard<N: Network>(&self, network: &N, worker: &mut Worker<N>, index: usize) {
+    fn run_shard<N: Network>(
+        &self,
+        network: &N,
+        train: Samples,
+        worker: &mut Worker<N>,
+        index: usize,
+    ) {
         let round = self.round.read().expect(UNPOISONED);
         let Shard { gradient, tally } = &mut *self.shards[index].lock().expect(UNPOISONED);
         let each = round.rows.len().div_ceil(self.shards.len()).next_multiple_of(BLOCK);
         let (weights, samples) = match round.validating {
             true => (&round.averaged, self.data.validation),
-            false => (&round.current, self.data.train),
+            false => (&round.current, train),
         };
         gradient.fill(0.0);
         *tally = Tally::default();
@@ -143,6 +192,7 @@ impl Leader {
         network: &N,
         coach: &mut Coach,
         shared: &Shared,
+        window: Option<&mut Window>,
         run_shards: &mut dyn FnMut(usize),
     ) {
         let (batch, (rate, decay)) = (coach.recipe.batch, coach.rate_and_decay(coach.steps));
@@ -150,7 +200,10 @@ impl Leader {
             let round = &mut *shared.round.write().expect(UNPOISONED);
             round.validating = false;
             round.rows.resize(batch, 0);
-            self.order.draw(&mut round.rows);
+            match window {
+                Some(window) => window.draw(&mut round.rows),
+                None => self.order.draw(&mut round.rows),
+            }
             network.prepare(&mut round.current);
         }
         run_shards(shared.shards.len());

@@ -1,9 +1,10 @@
 //! What the trainer asks of the hardware that does its arithmetic.
 
+use crate::saved::Snapshot;
 use crate::{Coach, Floats, Network, Recipe};
-use puflab_sdk::attack::{Samples, TrainingData};
+use puflab_sdk::attack::{Samples, TrainingData, Window};
 use puflab_sdk::random::SeededRng;
-use puflab_sdk::{FeatureMap, LentThreads, Result};
+use puflab_sdk::{FeatureMap, LentThreads, Result, bail};
 
 /// Where a run starts from.
 pub struct Outset<'a> {
@@ -34,4 +35,26 @@ pub trait Backend<N: Network>: Send {
         work: u64,
         threads: LentThreads,
     ) -> Result<u64>;
+
+    /// As [`Self::train`], on rows drawn from `window`. By default it keeps to the first rows.
+    fn train_on(
+        &mut self,
+        _window: &mut Window,
+        network: &N,
+        coach: &mut Coach,
+        work: u64,
+        threads: LentThreads,
+    ) -> Result<u64> {
+        self.train(network, coach, work, threads)
+    }
+
+    /// Without a snapshot, the host resumes a run by repeating its steps.
+    fn save(&mut self) -> Result<Option<Snapshot>> {
+        Ok(None)
+    }
+
+    /// Takes a snapshot into a backend that has just been made from the same [`Outset`].
+    fn restore(&mut self, _saved: Snapshot) -> Result<()> {
+        bail!(Plugin, "this hardware cannot restore a saved run")
+    }
 }

@@ -13,6 +13,7 @@ pub mod kernels;
 pub mod layers;
 pub mod onnx;
 mod order;
+pub mod saved;
 mod schedule;
 mod settings;
 #[cfg(feature = "testing")]

@@ -1,6 +1,8 @@
 //! The order in which training samples are visited.
 
+use crate::saved::Place;
 use puflab_sdk::random::SeededRng;
+use puflab_sdk::{Result, ensure};
 use rand::RngExt;
 
 /// Visits every row once per pass, by a fresh stride each time. The rows are already shuffled,
@@ -16,6 +18,22 @@ pub struct Order {
 impl Order {
     pub fn new(count: usize, rng: SeededRng) -> Self {
         Self { count, left: 0, next: 0, stride: 0, rng }
+    }
+
+    pub fn save(&self) -> Place {
+        let [left, next, stride] = [self.left, self.next, self.stride].map(|rows| rows as u64);
+        Place { left, next, stride, random_words: self.rng.get_word_pos() as u64 }
+    }
+
+    /// For an order with the same count and seed as the saved one.
+    pub fn restore(&mut self, saved: &Place) -> Result<()> {
+        let count = self.count as u64;
+        let within = saved.left <= count && saved.next < count && saved.stride <= count;
+        ensure!(within, Input, "the saved run had more than these {count} CRPs");
+        [self.left, self.next, self.stride] =
+            [saved.left, saved.next, saved.stride].map(|rows| rows as usize);
+        self.rng.set_word_pos(saved.random_words.into());
+        Ok(())
     }
 
     pub fn draw(&mut self, rows: &mut [usize]) {

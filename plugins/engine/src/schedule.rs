@@ -6,6 +6,7 @@
 
 use crate::Recipe;
 use crate::batch::Tally;
+use crate::saved::SavedSchedule;
 use puflab_sdk::attack::{FINISHED, IMPROVING, SEARCHING};
 
 const WARM_UP_STEPS: f64 = 30.0;
@@ -47,6 +48,18 @@ impl Schedule {
             error_to_beat: f64::INFINITY,
             settling: None,
         }
+    }
+
+    pub(crate) fn save(&self) -> SavedSchedule {
+        let Self { state, checks, last_gain, error_to_beat, settling, .. } = *self;
+        let (settling_start, settling_length) = settling.unzip();
+        SavedSchedule { state, checks, last_gain, error_to_beat, settling_start, settling_length }
+    }
+
+    pub(crate) fn restore(&mut self, saved: &SavedSchedule) {
+        let SavedSchedule { state, checks, last_gain, error_to_beat, .. } = *saved;
+        let settling = saved.settling_start.zip(saved.settling_length);
+        *self = Self { state, checks, last_gain, error_to_beat, settling, ..*self };
     }
 
     /// The learning rate and the weight decay.

@@ -2,8 +2,10 @@
 
 use crate::batch::{predict_with, starting_values};
 use crate::onnx::Graph;
+use crate::saved::{SavedTrainer, decode};
 use crate::{Backend, Coach, Cpu, Hardware, Network, Outset, Recipe};
-use puflab_sdk::attack::{Run, Step, TrainingData};
+use prost::Message;
+use puflab_sdk::attack::{Run, Step, TrainingData, Window};
 use puflab_sdk::random::seeded;
 use puflab_sdk::{ChallengeSlice, LentThreads, Result};
 
@@ -44,13 +46,34 @@ impl<'a, N: Network + 'a> Trainer<'a, N> {
     pub fn best(&self) -> (&N, &[f32]) {
         (&self.network, self.coach.best())
     }
+
+    fn report(&self, steps_before: u64, work: u64) -> Step {
+        self.coach.report((self.coach.steps - steps_before) * self.coach.recipe.batch as u64, work)
+    }
 }
 
 impl<N: Network> Run for Trainer<'_, N> {
     fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
         let before = self.coach.steps;
         let work = self.backend.train(&self.network, &mut self.coach, work, threads)?;
-        Ok(self.coach.report((self.coach.steps - before) * self.coach.recipe.batch as u64, work))
+        Ok(self.report(before, work))
+    }
+
+    fn step_on(&mut self, window: &mut Window, work: u64, threads: LentThreads) -> Result<Step> {
+        let before = self.coach.steps;
+        let work = self.backend.train_on(window, &self.network, &mut self.coach, work, threads)?;
+        Ok(self.report(before, work))
+    }
+
+    fn save(&mut self) -> Result<Option<Vec<u8>>> {
+        let saved = |backend| SavedTrainer { coach: self.coach.save(), backend }.encode_to_vec();
+        Ok(self.backend.save()?.map(saved))
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Result<()> {
+        let SavedTrainer { coach, backend } = decode(state)?;
+        self.coach.restore(coach)?;
+        self.backend.restore(backend)
     }
 
     fn predict(&mut self, challenges: ChallengeSlice, probabilities: &mut [f32]) -> Result<()> {

@@ -32,7 +32,7 @@ impl MopeAttack {
         attempt: u64,
     ) -> Result<Box<dyn Run + 'a>> {
         let network = Self::network(&data, options)?;
-        let recipe = recipe(data.train.challenges.len(), attempt).overridden(&data, options)?;
+        let recipe = recipe(data.crps(), attempt).overridden(&data, options)?;
         Ok(Box::new(Trainer::on(hardware, None, network, data, recipe, seed)?))
     }
 }

@@ -5,6 +5,7 @@ mod describe;
 mod linear;
 mod network;
 mod plan;
+mod saved;
 mod search;
 mod split;
 mod start;
@@ -51,7 +52,7 @@ impl Attack for Logistic {
         seed: u64,
         _attempt: u64,
     ) -> Result<Box<dyn Run + 'a>> {
-        let crps = data.train.challenges.len();
+        let crps = data.crps();
         let recipe = Recipe {
             features: FeatureMap::Parity,
             batch: (crps / 100).clamp(64, 1024),
@@ -93,7 +94,7 @@ fn sized_variants(
     key: &str,
     extra: &str,
 ) -> Result<Vec<Variant>> {
-    let (crps, bits) = (data.train.challenges.len() as f64, data.challenge_bits());
+    let (crps, bits) = (data.crps() as f64, data.challenge_bits());
     let mut variants = Vec::new();
     // Products share nothing, so the host races each target apart.
     if data.targets > 1 {
@@ -120,7 +121,7 @@ fn sized_variants(
 
 /// Only half of the CRPs tell of the upper layer.
 fn upper_sizes(data: &TrainingData) -> Vec<usize> {
-    sizes_within_reach(data.train.challenges.len() as f64 / 2.0, data.challenge_bits()).collect()
+    sizes_within_reach(data.crps() as f64 / 2.0, data.challenge_bits()).collect()
 }
 
 /// An attack that is a search for a product, which any hardware can train.

@@ -2,13 +2,14 @@
 
 use crate::Searching;
 use crate::network::{Chain, Form, Product};
+use crate::saved::Origin;
 use crate::search::Search;
 use crate::start::{Correlations, MOST_BITS, random_chains};
 use puflab_engine::{Hardware, Network, Recipe, Trainer};
 use puflab_sdk::attack::{Run, Samples, TrainingData};
 use puflab_sdk::random::SeededRng;
 use puflab_sdk::{FeatureMap, Options, Result};
-use rand::{Rng, RngExt};
+use rand::RngExt;
 use std::sync::Arc;
 
 /// A gentle soft sign at the start; training sharpens it.
@@ -52,20 +53,21 @@ impl<'a> Plan<'a> {
         Ok(Box::new(Search::new(self.clone(), seed)?))
     }
 
-    pub(crate) fn trainer(
-        &self,
-        accuracy_to_beat: Option<f64>,
-        network: Product,
-        recipe: Recipe,
-        rng: &mut SeededRng,
-    ) -> Result<Trainer<'a, Product>> {
+    pub(crate) fn trainer(&self, origin: &Origin) -> Result<Trainer<'a, Product>> {
+        let mut recipe = self.recipe(origin.chains as usize);
+        if origin.gentle {
+            (recipe.rate, recipe.patience) = (recipe.rate / 3.0, recipe.patience / 4.0);
+        }
         let recipe = recipe.overridden(&self.data, &self.options)?;
-        Trainer::on(&*self.hardware, accuracy_to_beat, network, self.data, recipe, rng.next_u64())
+        let start = origin.start.to_form(self.data.challenge_bits())?;
+        let network = Product::new(start, origin.first_learning as usize);
+        let Origin { accuracy_to_beat, seed, .. } = *origin;
+        Trainer::on(&*self.hardware, accuracy_to_beat, network, self.data, recipe, seed)
     }
 
     /// How to search for a product of `chains`.
-    pub(crate) fn recipe(&self, chains: usize) -> Recipe {
-        let (crps, bits) = (self.data.train.challenges.len(), self.data.challenge_bits());
+    fn recipe(&self, chains: usize) -> Recipe {
+        let (crps, bits) = (self.data.crps(), self.data.challenge_bits());
         // A start that will lift off mostly does so early, and a large file makes waiting dear.
         let passes = (1e7 / crps as f64).clamp(6.0, 20.0);
         Recipe {

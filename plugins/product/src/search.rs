@@ -4,12 +4,16 @@
 use crate::describe::describe;
 use crate::network::{Chain, Form, Product};
 use crate::plan::{Plan, STARTING_GAIN, labels};
+use crate::saved::{Origin, SavedLeg, SavedSearch, Stage};
 use crate::split::{find_position, negate_before};
 use crate::start::random_chains;
-use puflab_engine::{Network, Recipe, Trainer};
-use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Step, TrainingData};
+use prost::Message;
+use puflab_engine::saved::decode;
+use puflab_engine::{Network, Trainer};
+use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Step, TrainingData, Window};
 use puflab_sdk::random::{SeededRng, seeded};
 use puflab_sdk::{ChallengeSlice, LentThreads, Result};
+use rand::Rng;
 
 /// Validation accuracies between which a lower layer is worth splitting.
 const HALF_LEARNT: std::ops::Range<f64> = 0.58..0.93;
@@ -20,33 +24,47 @@ const UPPER_ROUNDS: usize = 4;
 /// For the two branches while the upper layer is sought: nearly their hard signs.
 const BRANCH_GAIN: f32 = 6.0;
 
-enum Stage {
-    Lower,
-    /// The second branch is only a guess so far, so both learn, under one upper chain.
-    Branches,
-    /// The two branches are fixed; `tried` upper layers have been started.
-    Upper {
-        branches: Form,
-        tried: usize,
-    },
-    Joint,
-    Done,
+/// One stage's training.
+struct Leg<'a> {
+    origin: Origin,
+    trainer: Trainer<'a, Product>,
+    last: Step,
+}
+
+impl<'a> Leg<'a> {
+    fn new(plan: &Plan<'a>, origin: Origin) -> Result<Self> {
+        Ok(Self { trainer: plan.trainer(&origin)?, origin, last: Step::default() })
+    }
+
+    fn save(&mut self) -> Result<Option<SavedLeg>> {
+        Ok(self.trainer.save()?.map(|state| SavedLeg::new(self.origin.clone(), state, self.last)))
+    }
+
+    fn restore(plan: &Plan<'a>, saved: SavedLeg) -> Result<Self> {
+        let mut trainer = plan.trainer(&saved.origin)?;
+        trainer.restore(&saved.trainer)?;
+        Ok(Self { last: saved.last(), origin: saved.origin, trainer })
+    }
 }
 
 pub struct Search<'a> {
     plan: Plan<'a>,
     rng: SeededRng,
     stage: Stage,
-    current: Trainer<'a, Product>,
+    current: Leg<'a>,
     /// The best of the stages that have ended.
-    kept: Option<(Trainer<'a, Product>, Step)>,
-    last: Step,
+    kept: Option<Leg<'a>>,
     position: Option<usize>,
+    uppers_tried: usize,
     /// For each training challenge on which the branches differ, 1 if the second was right and 0
-    /// if the first was. NaN for the others.
+    /// if the first was. NaN for the others, and empty until an upper layer is sought.
     choices: Vec<f32>,
     /// Work on starts that no step has reported yet.
     owed: u64,
+}
+
+fn origin(start: &Form, chains: usize, rng: &mut SeededRng) -> Origin {
+    Origin { start: start.into(), chains: chains as u32, seed: rng.next_u64(), ..Origin::default() }
 }
 
 impl<'a> Search<'a> {
@@ -54,16 +72,14 @@ impl<'a> Search<'a> {
         let mut rng = seeded("product", seed, 0);
         let (chains, owed) = plan.lower_start(&mut rng)?;
         let start = Form { groups: vec![chains], gains: vec![STARTING_GAIN], scale: 1.0 };
-        let current =
-            plan.trainer(None, Product::new(start, 0), plan.recipe(plan.chains), &mut rng)?;
         Ok(Self {
+            current: Leg::new(&plan, origin(&start, plan.chains, &mut rng))?,
             plan,
             rng,
             stage: Stage::Lower,
-            current,
             kept: None,
-            last: Step::default(),
             position: None,
+            uppers_tried: 0,
             choices: Vec::new(),
             owed,
         })
@@ -71,27 +87,50 @@ impl<'a> Search<'a> {
 
     /// A later stage has more chains, so it must be clearly better to be believed.
     fn current_leads(&self) -> bool {
-        self.kept.as_ref().is_none_or(|(_, kept)| {
+        self.kept.as_ref().is_none_or(|kept| {
             let (accuracy, count) =
-                (kept.validation_accuracy, self.plan.data.validation.challenges.len());
-            self.last.validation_accuracy
+                (kept.last.validation_accuracy, self.plan.data.validation.challenges.len());
+            self.current.last.validation_accuracy
                 > accuracy + 2.0 * (accuracy * (1.0 - accuracy) / count as f64).sqrt()
         })
     }
 
-    fn best(&mut self) -> (&mut Trainer<'a, Product>, Step) {
+    fn best(&mut self) -> &mut Leg<'a> {
         let current_leads = self.current_leads();
         match &mut self.kept {
-            Some((kept, step)) if !current_leads => (kept, *step),
-            _ => (&mut self.current, self.last),
+            Some(kept) if !current_leads => kept,
+            _ => &mut self.current,
         }
+    }
+
+    /// Has the current stage's trainer take a step, and goes on to the next stage if that ends it.
+    fn step_by(
+        &mut self,
+        train: impl FnOnce(&mut Trainer<'a, Product>) -> Result<Step>,
+    ) -> Result<Step> {
+        let mut step = Step { samples: 0, work: 0, ..self.current.last };
+        if self.stage != Stage::Done {
+            step = train(&mut self.current.trainer)?;
+            self.current.last = step;
+            if step.state == FINISHED {
+                self.advance()?;
+            }
+        }
+        let Step { validation_accuracy, validation_loss, .. } = self.best().last;
+        let state = match self.stage {
+            Stage::Lower => step.state,
+            Stage::Done => FINISHED,
+            _ => IMPROVING,
+        };
+        let work = step.work + std::mem::take(&mut self.owed);
+        Ok(Step { validation_accuracy, validation_loss, state, work, ..step })
     }
 
     /// Starts the stage that follows the one that has just ended.
     fn advance(&mut self) -> Result<()> {
-        let (network, values) = self.current.best();
-        let (learnt, accuracy) = (network.form(values), self.last.validation_accuracy);
-        let to_beat = self.kept.as_ref().map_or(0.0, |(_, step)| step.validation_accuracy);
+        let (network, values) = self.current.trainer.best();
+        let (learnt, accuracy) = (network.form(values), self.current.last.validation_accuracy);
+        let to_beat = self.kept.as_ref().map_or(0.0, |kept| kept.last.validation_accuracy);
         match std::mem::replace(&mut self.stage, Stage::Done) {
             Stage::Lower if !self.plan.uppers.is_empty() && HALF_LEARNT.contains(&accuracy) => {
                 self.position = find_position(&learnt.groups[0], self.labelled_features());
@@ -100,49 +139,53 @@ impl<'a> Search<'a> {
                     vec![learnt.groups[0].clone(), negate_before(&learnt.groups[0], position)];
                 groups.push(random_chains(1, self.plan.data.challenge_bits(), &mut self.rng));
                 let start = Form { groups, gains: vec![2.0, 2.0, STARTING_GAIN], scale: 3.0 };
-                self.refine(Stage::Branches, start)
+                self.refine(Stage::Branches, &start)
             }
-            Stage::Branches if accuracy < HALF_LEARNT.end => {
-                let groups = learnt.groups[..2].into();
-                let branches = Form { groups, gains: vec![BRANCH_GAIN; 2], scale: 3.0 };
-                self.choices = self.choices_between(&branches)?;
-                self.try_upper(branches, 0)
+            Stage::Branches if accuracy < HALF_LEARNT.end => self.try_upper(&learnt),
+            Stage::Upper if accuracy > to_beat + (1.0 - to_beat) / 4.0 => {
+                self.refine(Stage::Joint, &learnt)
             }
-            Stage::Upper { .. } if accuracy > to_beat + (1.0 - to_beat) / 4.0 => {
-                self.refine(Stage::Joint, learnt)
+            Stage::Upper => {
+                self.try_upper(&self.current.origin.start.to_form(self.plan.data.challenge_bits())?)
             }
-            Stage::Upper { branches, tried } => self.try_upper(branches, tried),
             _ => Ok(()),
         }
     }
 
     /// Trains every group, gently enough to keep what they know.
-    fn refine(&mut self, stage: Stage, start: Form) -> Result<()> {
-        let usual = self.plan.recipe(self.plan.chains);
-        let recipe = Recipe { rate: usual.rate / 3.0, patience: usual.patience / 4.0, ..usual };
-        self.begin(stage, Product::new(start, 0), recipe)
+    fn refine(&mut self, stage: Stage, start: &Form) -> Result<()> {
+        let origin = origin(start, self.plan.chains, &mut self.rng);
+        self.begin(stage, Origin { gentle: true, ..origin })
     }
 
-    fn try_upper(&mut self, branches: Form, tried: usize) -> Result<()> {
-        if tried == UPPER_ROUNDS * self.plan.uppers.len() {
+    /// Starts the next size of upper layer, over the two branches of `form`.
+    fn try_upper(&mut self, form: &Form) -> Result<()> {
+        if self.uppers_tried == UPPER_ROUNDS * self.plan.uppers.len() {
             return Ok(());
         }
-        let chains = self.plan.uppers[tried % self.plan.uppers.len()];
+        let groups = form.groups[..2].into();
+        let mut start = Form { groups, gains: vec![BRANCH_GAIN; 2], scale: 3.0 };
+        if self.choices.is_empty() {
+            self.choices = self.choices_between(&start)?;
+        }
+        if self.uppers_tried == 0 {
+            let work_per_sample = Product::new(start.clone(), 0).work_per_sample();
+            self.owed += 2 * self.choices.len() as u64 * work_per_sample / 3;
+        }
+        let chains = self.plan.uppers[self.uppers_tried % self.plan.uppers.len()];
         let (upper, work) = self.plan.upper_start(chains, &self.choices, &mut self.rng)?;
         self.owed += work;
-        let mut start = branches.clone();
+        self.uppers_tried += 1;
         start.groups.push(upper);
         start.gains.push(STARTING_GAIN);
-        let recipe = self.plan.recipe(chains);
-        self.begin(Stage::Upper { branches, tried: tried + 1 }, Product::new(start, 2), recipe)
+        let accuracy_to_beat = Some(self.best().last.validation_accuracy);
+        let origin = origin(&start, chains, &mut self.rng);
+        self.begin(Stage::Upper, Origin { first_learning: 2, accuracy_to_beat, ..origin })
     }
 
-    fn begin(&mut self, stage: Stage, network: Product, recipe: Recipe) -> Result<()> {
-        let searching = matches!(stage, Stage::Upper { .. });
-        let accuracy_to_beat = searching.then(|| self.best().1.validation_accuracy);
-        let fresh = self.plan.trainer(accuracy_to_beat, network, recipe, &mut self.rng)?;
+    fn begin(&mut self, stage: Stage, origin: Origin) -> Result<()> {
         let leads = self.current_leads();
-        let ended = (std::mem::replace(&mut self.current, fresh), std::mem::take(&mut self.last));
+        let ended = std::mem::replace(&mut self.current, Leg::new(&self.plan, origin)?);
         if leads {
             self.kept = Some(ended);
         }
@@ -150,15 +193,13 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn choices_between(&mut self, branches: &Form) -> Result<Vec<f32>> {
+    fn choices_between(&self, branches: &Form) -> Result<Vec<f32>> {
         let Plan { data: TrainingData { train, .. }, features, .. } = self.plan;
         let answers = |chains: &Vec<Chain>| {
             let form = Form { groups: vec![chains.clone()], gains: vec![BRANCH_GAIN], scale: 1.0 };
             puflab_engine::predict_untrained(&Product::new(form, 0), features, train.challenges)
         };
         let (first, second) = (answers(&branches.groups[0])?, answers(&branches.groups[1])?);
-        self.owed +=
-            2 * first.len() as u64 * Product::new(branches.clone(), 0).work_per_sample() / 3;
         let choice = |((first, second), label): ((f32, f32), Option<bool>)| {
             let label = label.filter(|_| (first > 0.5) != (second > 0.5));
             label.map_or(f32::NAN, |label| f32::from(label == (second > 0.5)))
@@ -179,35 +220,49 @@ impl<'a> Search<'a> {
 
 impl Run for Search<'_> {
     fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
-        let mut step = Step { samples: 0, work: 0, ..self.last };
-        if !matches!(self.stage, Stage::Done) {
-            step = self.current.step(work, threads)?;
-            self.last = step;
-            if step.state == FINISHED {
-                self.advance()?;
-            }
-        }
-        let Step { validation_accuracy, validation_loss, .. } = self.best().1;
-        let state = match self.stage {
-            Stage::Lower => step.state,
-            Stage::Done => FINISHED,
-            _ => IMPROVING,
+        self.step_by(|trainer| trainer.step(work, threads))
+    }
+
+    fn step_on(&mut self, window: &mut Window, work: u64, threads: LentThreads) -> Result<Step> {
+        self.step_by(|trainer| trainer.step_on(window, work, threads))
+    }
+
+    fn save(&mut self) -> Result<Option<Vec<u8>>> {
+        let Some(current) = self.current.save()? else { return Ok(None) };
+        let saved = SavedSearch {
+            stage: self.stage.into(),
+            current,
+            kept: self.kept.as_mut().map(Leg::save).transpose()?.flatten(),
+            position: self.position.map(|position| position as u32),
+            uppers_tried: self.uppers_tried as u32,
+            owed: self.owed,
+            random_words: self.rng.get_word_pos() as u64,
         };
-        let work = step.work + std::mem::take(&mut self.owed);
-        Ok(Step { validation_accuracy, validation_loss, state, work, ..step })
+        Ok(Some(saved.encode_to_vec()))
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Result<()> {
+        let saved: SavedSearch = decode(state)?;
+        (self.stage, self.owed) = (saved.stage(), saved.owed);
+        self.position = saved.position.map(|position| position as usize);
+        self.uppers_tried = saved.uppers_tried as usize;
+        self.rng.set_word_pos(saved.random_words.into());
+        self.current = Leg::restore(&self.plan, saved.current)?;
+        self.kept = saved.kept.map(|kept| Leg::restore(&self.plan, kept)).transpose()?;
+        Ok(())
     }
 
     fn predict(&mut self, challenges: ChallengeSlice, probabilities: &mut [f32]) -> Result<()> {
-        self.best().0.predict(challenges, probabilities)
+        self.best().trainer.predict(challenges, probabilities)
     }
 
     fn export_onnx(&mut self) -> Result<Vec<u8>> {
-        self.best().0.export_onnx()
+        self.best().trainer.export_onnx()
     }
 
     fn describe(&mut self) -> String {
         let (position, features) = (self.position, self.plan.features);
-        let (network, values) = self.best().0.best();
+        let (network, values) = self.best().trainer.best();
         describe(&network.form(values), position, features)
     }
 }

@@ -7,6 +7,9 @@ use std::ffi::{CStr, c_char, c_void};
 #[path = "abi/driver.rs"]
 mod driver_tables;
 pub use driver_tables::*;
+#[path = "abi/long_attack.rs"]
+mod long_attack_table;
+pub use long_attack_table::*;
 
 /// The value of `PuflabPlugin.abi_version` that this header describes.
 pub const PUFLAB_PLUGIN_ABI: u32 = 1;

@@ -1,14 +1,14 @@
-//! Attacks: what a plugin implements, and the glue to the attack table.
+//! Attacks: what a plugin implements.
+
+pub(crate) mod glue;
 
 pub use crate::abi::{
     PUFLAB_RUN_FINISHED as FINISHED, PUFLAB_RUN_IMPROVING as IMPROVING,
     PUFLAB_RUN_SEARCHING as SEARCHING, PuflabStep as Step,
 };
 
-use crate::abi::{PuflabAttack, PuflabSamples, PuflabSink, PuflabThreads, PuflabTrainingData};
-use crate::ffi::{self, guard};
-use crate::{ChallengeSlice, LentThreads, OptionSpec, Options, Result};
-use std::ffi::{c_char, c_void};
+use crate::abi::{PuflabSamples, PuflabTrainingData};
+use crate::{ChallengeSlice, LentThreads, OptionSpec, Options, Result, bail};
 
 #[derive(Clone, Copy)]
 pub struct Samples<'a> {
@@ -16,6 +16,40 @@ pub struct Samples<'a> {
     /// For each challenge and target, the share of repeats that gave 1, or the mean raw value.
     /// NaN where a target was not measured.
     pub responses: &'a [f32],
+}
+
+impl Samples<'_> {
+    pub fn to_abi(&self) -> PuflabSamples {
+        PuflabSamples {
+            count: self.challenges.len() as u64,
+            challenges: self.challenges.words().as_ptr(),
+            responses: self.responses.as_ptr(),
+        }
+    }
+}
+
+/// Training rows in random order, lent for one step. There is at least one.
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    pub rows: Samples<'a>,
+    /// Within one run, the same number means the same rows. Window 0 is [`TrainingData::train`].
+    pub number: u64,
+    /// Rows that the run has taken from this window so far, in order and round again. From this
+    /// the host knows what the run has learnt from.
+    pub drawn: u64,
+}
+
+impl Window<'_> {
+    /// Takes the next rows, and writes their indices.
+    pub fn draw(&mut self, rows: &mut [usize]) {
+        let count = self.rows.challenges.len();
+        let mut next = (self.drawn % count as u64) as usize;
+        self.drawn += rows.len() as u64;
+        for row in rows {
+            *row = next;
+            next = if next + 1 == count { 0 } else { next + 1 };
+        }
+    }
 }
 
 /// What an attack may learn from, in random order.
@@ -26,6 +60,8 @@ pub struct TrainingData<'a> {
     pub real_valued: bool,
     pub train: Samples<'a>,
     pub validation: Samples<'a>,
+    /// About how many more training rows [`Run::step_on`] will be offered; 0 if `train` is all.
+    pub later_crps: usize,
 }
 
 impl TrainingData<'_> {
@@ -33,40 +69,20 @@ impl TrainingData<'_> {
         self.train.challenges.bits()
     }
 
+    /// Training rows, over all windows.
+    pub fn crps(&self) -> usize {
+        self.train.challenges.len() + self.later_crps
+    }
+
     pub fn to_abi(&self) -> PuflabTrainingData {
-        let samples = |samples: &Samples| PuflabSamples {
-            count: samples.challenges.len() as u64,
-            challenges: samples.challenges.words().as_ptr(),
-            responses: samples.responses.as_ptr(),
-        };
         PuflabTrainingData {
             challenge_bits: self.challenge_bits() as u64,
             targets: self.targets as u64,
             repeats: self.repeats as u64,
             real_valued: self.real_valued.into(),
-            train: samples(&self.train),
-            validation: samples(&self.validation),
+            train: self.train.to_abi(),
+            validation: self.validation.to_abi(),
         }
-    }
-
-    /// # Safety
-    /// The arrays behind `data` outlive the result.
-    unsafe fn from_abi(data: &PuflabTrainingData) -> Result<Self> {
-        // SAFETY: the host vouches for the lengths, and the caller for the lifetime.
-        let samples = |samples: PuflabSamples| unsafe {
-            let (count, bits) = (samples.count, data.challenge_bits as usize);
-            Ok::<_, crate::Error>(Samples {
-                challenges: ffi::challenges(samples.challenges, count, bits)?,
-                responses: ffi::slice(samples.responses, count * data.targets, "responses")?,
-            })
-        };
-        Ok(Self {
-            targets: data.targets as usize,
-            repeats: data.repeats as usize,
-            real_valued: data.real_valued != 0,
-            train: samples(data.train)?,
-            validation: samples(data.validation)?,
-        })
     }
 }
 
@@ -108,131 +124,20 @@ pub trait Run: Send {
     fn describe(&mut self) -> String {
         String::new()
     }
-}
 
-struct Running {
-    run: Box<dyn Run>,
-    challenge_bits: usize,
-    targets: u64,
-}
-
-pub(crate) fn functions<A: Attack>() -> PuflabAttack {
-    PuflabAttack {
-        about: crate::export::about(A::NAME, A::HELP, &A::options()),
-        variants: Some(variants::<A>),
-        create: Some(create::<A>),
-        step: Some(step),
-        predict: Some(predict),
-        export_onnx: Some(export_onnx),
-        describe: Some(describe),
-        destroy: Some(ffi::destroy::<Running>),
+    /// Called in place of [`Self::step`] when the CRPs come a window at a time. By default the run
+    /// keeps to the first window.
+    fn step_on(&mut self, _window: &mut Window, work: u64, threads: LentThreads) -> Result<Step> {
+        self.step(work, threads)
     }
-}
 
-unsafe extern "C" fn variants<A: Attack>(
-    data: *const PuflabTrainingData,
-    options: *const c_char,
-    automatic: i32,
-    lines: *const PuflabSink,
-    error: *const PuflabSink,
-) -> i32 {
-    // SAFETY: the host passes what `PuflabAttack::variants` documents.
-    unsafe {
-        guard(error, || {
-            let options = Options::parse(ffi::text(options, "options")?, &A::options())?;
-            for variant in A::variants(&TrainingData::from_abi(&*data)?, &options, automatic != 0)?
-            {
-                let line = format!("{} {}\n", variant.priority, variant.options);
-                PuflabSink::send(lines, line.as_bytes());
-            }
-            Ok(())
-        })
+    /// All that the steps have changed. Without it, the host resumes a run by repeating its steps.
+    fn save(&mut self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
     }
-}
 
-unsafe extern "C" fn create<A: Attack>(
-    data: *const PuflabTrainingData,
-    options: *const c_char,
-    seed: u64,
-    attempt: u64,
-    run: *mut *mut c_void,
-    error: *const PuflabSink,
-) -> i32 {
-    // SAFETY: the host passes what `PuflabAttack::create` documents, and keeps the data until
-    // it destroys the run.
-    unsafe {
-        guard(error, || {
-            let options = Options::parse(ffi::text(options, "options")?, &A::options())?;
-            let data = TrainingData::from_abi(&*data)?;
-            let running = Running {
-                run: A::create(data, &options, seed, attempt)?,
-                challenge_bits: data.challenge_bits(),
-                targets: data.targets as u64,
-            };
-            *run = Box::into_raw(Box::new(running)).cast();
-            Ok(())
-        })
-    }
-}
-
-unsafe extern "C" fn step(
-    run: *mut c_void,
-    work: u64,
-    threads: *const PuflabThreads,
-    report: *mut Step,
-    error: *const PuflabSink,
-) -> i32 {
-    // SAFETY: the host passes what `PuflabAttack::step` documents; `create` made the run.
-    unsafe {
-        guard(error, || {
-            *report =
-                (*run.cast::<Running>()).run.step(work, LentThreads::new(threads.as_ref()))?;
-            Ok(())
-        })
-    }
-}
-
-unsafe extern "C" fn predict(
-    run: *mut c_void,
-    challenges: *const u64,
-    count: u64,
-    probabilities: *mut f32,
-    error: *const PuflabSink,
-) -> i32 {
-    // SAFETY: the host passes what `PuflabAttack::predict` documents; `create` made the run.
-    unsafe {
-        guard(error, || {
-            let running = &mut *run.cast::<Running>();
-            let out = ffi::slice_mut(probabilities, count * running.targets, "probabilities")?;
-            running.run.predict(ffi::challenges(challenges, count, running.challenge_bits)?, out)
-        })
-    }
-}
-
-unsafe extern "C" fn export_onnx(
-    run: *mut c_void,
-    onnx: *const PuflabSink,
-    error: *const PuflabSink,
-) -> i32 {
-    // SAFETY: the host passes what `PuflabAttack::export_onnx` documents; `create` made the run.
-    unsafe {
-        guard(error, || {
-            PuflabSink::send(onnx, &(*run.cast::<Running>()).run.export_onnx()?);
-            Ok(())
-        })
-    }
-}
-
-unsafe extern "C" fn describe(
-    run: *mut c_void,
-    text: *const PuflabSink,
-    error: *const PuflabSink,
-) -> i32 {
-    // SAFETY: the host passes what `PuflabAttack::describe` documents; `create` made the run.
-    unsafe {
-        guard(error, || {
-            PuflabSink::send(text, (*run.cast::<Running>()).run.describe().as_bytes());
-            Ok(())
-        })
+    /// Takes what [`Self::save`] gave, into a run just created with the same arguments.
+    fn restore(&mut self, _state: &[u8]) -> Result<()> {
+        bail!(Plugin, "it cannot restore a saved run")
     }
 }

@@ -2,9 +2,10 @@
 
 use crate::OptionSpec;
 use crate::abi::{
-    LAYOUT_PREFIX, PuflabAbout, PuflabAttack, PuflabAttackTable, PuflabOption, Table,
+    LAYOUT_PREFIX, PuflabAbout, PuflabAttack, PuflabAttackTable, PuflabLongAttack,
+    PuflabLongAttackTable, PuflabOption, Table,
 };
-use crate::attack::{self, Attack};
+use crate::attack::{Attack, glue};
 use crate::driver::{self, Chip, Driver};
 use crate::model::{self, Model};
 use std::ffi::{CString, c_char, c_void};
@@ -13,6 +14,7 @@ use std::ffi::{CString, c_char, c_void};
 #[derive(Default)]
 pub struct Plugin {
     attacks: Vec<PuflabAttack>,
+    long_attacks: Vec<PuflabLongAttack>,
     tables: Vec<(String, *const c_void)>,
 }
 
@@ -23,7 +25,8 @@ impl Plugin {
 
     #[must_use]
     pub fn attack<A: Attack>(mut self) -> Self {
-        self.attacks.push(attack::functions::<A>());
+        self.attacks.push(glue::functions::<A>());
+        self.long_attacks.push(glue::long_functions::<A>());
         self
     }
 
@@ -67,8 +70,10 @@ impl Exported {
         let attacks = std::mem::take(&mut plugin.attacks);
         if !attacks.is_empty() {
             let attack_count = attacks.len() as u64;
-            plugin =
-                plugin.table(PuflabAttackTable { attacks: attacks.leak().as_ptr(), attack_count });
+            let long = std::mem::take(&mut plugin.long_attacks);
+            plugin = plugin
+                .table(PuflabAttackTable { attacks: attacks.leak().as_ptr(), attack_count })
+                .table(PuflabLongAttackTable { attacks: long.leak().as_ptr(), attack_count });
         }
         Self(plugin.tables)
     }
