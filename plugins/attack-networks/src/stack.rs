@@ -5,7 +5,7 @@ use puflab_engine::kernels::Finish::{Plain, Relu, WherePositive};
 use puflab_engine::kernels::tanh;
 use puflab_engine::layers::{Dense, Layout, Readout, activations};
 use puflab_engine::onnx::Graph;
-use puflab_engine::{BLOCK, Floats, Network, Weights, padded};
+use puflab_engine::{BLOCK, Floats, Network, Rounder, Weights, padded};
 use puflab_sdk::random::SeededRng;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +28,7 @@ impl Shape {
 }
 
 pub struct Stack {
+    bits: usize,
     layout: Layout,
     convolutions: Vec<Convolution>,
     layers: Vec<Dense>,
@@ -43,6 +44,7 @@ pub struct Scratch {
     windows: Vec<convolution::Scratch>,
     /// One further target's part of the last slopes.
     part: Floats,
+    rounder: Rounder,
 }
 
 impl Stack {
@@ -68,7 +70,7 @@ impl Stack {
             inputs = width;
         }
         let readouts = (0..targets).map(|_| layout.readout(inputs)).collect();
-        Self { layout, convolutions, layers, readouts, activation: shape.activation }
+        Self { bits, layout, convolutions, layers, readouts, activation: shape.activation }
     }
 
     fn matrices(&self) -> impl Iterator<Item = &Dense> {
@@ -91,7 +93,10 @@ impl Network for Stack {
         let widths = self.convolutions.iter().map(Convolution::output_width);
         let widths = widths.chain(self.layers.iter().map(|layer| layer.outputs));
         let outputs: Vec<_> = widths.map(activations).collect();
+        let later = self.layers.iter().skip(usize::from(self.convolutions.is_empty()));
+        let widest = later.map(|layer| layer.inputs.max(layer.outputs)).max();
         Scratch {
+            rounder: Rounder::new(self.bits, widest.unwrap_or(0)),
             windows: self.convolutions.iter().map(Convolution::scratch).collect(),
             part: outputs[outputs.len() - 1].clone(),
             slopes: outputs.clone(),
@@ -105,7 +110,17 @@ impl Network for Stack {
     }
 
     fn prepare(&self, weights: &mut Weights) {
-        self.matrices().skip(1).for_each(|layer| layer.prepare(weights));
+        self.convolutions.iter().skip(1).for_each(|layer| layer.window.prepare(weights));
+        for (index, layer) in self.layers.iter().enumerate() {
+            match index + self.convolutions.len() {
+                0 => Rounder::prepare_first(layer, weights),
+                _ => Rounder::prepare(layer, weights),
+            }
+        }
+    }
+
+    fn read_packed(&self, weights: &Weights, packed: &[u64], scratch: &mut Scratch) -> bool {
+        scratch.rounder.read_packed(weights, packed)
     }
 
     fn forward(
@@ -123,9 +138,9 @@ impl Network for Stack {
         }
         for (layer, output) in self.layers.iter().zip(outputs) {
             if self.activation == Activation::Relu {
-                layer.forward(weights, input, Relu, output);
+                scratch.rounder.forward((layer, weights), input, Relu, output);
             } else {
-                layer.forward(weights, input, Plain, output);
+                scratch.rounder.forward((layer, weights), input, Plain, output);
                 tanh::forward(weights.level, 1.0, output);
             }
             input = output;
@@ -143,7 +158,7 @@ impl Network for Stack {
         logit_slopes: &[f32],
         gradient: &mut [f32],
     ) {
-        let Scratch { outputs, slopes, windows, part } = scratch;
+        let Scratch { outputs, slopes, windows, part, rounder } = scratch;
         let (last, relu) = (outputs.len() - 1, self.activation == Activation::Relu);
         for (target, readout) in self.readouts.iter().enumerate() {
             let (own, top) = (&logit_slopes[target * BLOCK..][..BLOCK], &outputs[last][..]);
@@ -166,10 +181,10 @@ impl Network for Stack {
             if !relu {
                 tanh::backward(weights.level, 1.0, &outputs[index], own);
             }
-            layer.accumulate(weights, input, own, gradient);
+            rounder.accumulate((layer, weights), input, own, gradient);
             if let Some(back) = back {
-                layer.propagate(
-                    weights,
+                rounder.propagate(
+                    (layer, weights),
                     own,
                     if relu { WherePositive(input) } else { Plain },
                     back,

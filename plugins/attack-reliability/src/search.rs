@@ -152,8 +152,7 @@ impl<'a> Search<'a> {
         bumps.extend((0..fresh).map(|_| Bump::fresh(bits, &mut self.rng)));
         let network = Bumps::new(bits, bumps.len());
         let zeros = Floats::zeros(network.parameter_count());
-        let mut weights =
-            Weights { level: self.level, values: zeros.clone(), transposed: zeros.clone() };
+        let mut weights = Weights::at(self.level, zeros.clone());
         network.write(&bumps, self.mean_logit, &mut weights.values);
         let (worker, adam) = (Worker::new(&network, self.map, bits, 1), Adam::new(zeros.len()));
         Round { network, weights, gradient: zeros, worker, adam, steps: 0 }

@@ -3,24 +3,33 @@
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use puflab_engine::kernels::Finish;
 use puflab_engine::layers::{Layout, activations};
-use puflab_engine::{BLOCK, Floats, Weights};
+use puflab_engine::{BLOCK, Floats, Rounded, Rounder, Weights};
 
 fn dense(criterion: &mut Criterion) {
     let mut layout = Layout::default();
     let (layer, zeros) = (layout.dense(64, 32), Floats::zeros(layout.parameters));
     let mut group = criterion.benchmark_group("dense 64x32");
     group.throughput(Throughput::Elements(BLOCK as u64 * layout.work));
-    for (path, level) in puflab_sdk::simd::available() {
-        let weights = Weights { level, values: zeros.clone(), transposed: zeros.clone() };
+    let paths = puflab_sdk::simd::available().into_iter();
+    for ((path, level), rounds) in paths.flat_map(|path| [(path, false), (path, true)]) {
+        let mut weights = Weights::at(level, zeros.clone());
+        if rounds {
+            weights.rounded = Rounded::quickest(level);
+        }
+        Rounder::prepare(&layer, &mut weights);
+        let (mut rounder, both) = (Rounder::new(64, 64), (&layer, &weights));
         let (mut input, mut output, mut gradient) =
             (activations(64), activations(32), zeros.clone());
-        group.bench_function(path, |bencher| {
-            bencher.iter(|| {
-                layer.forward(&weights, &input, Finish::Relu, &mut output);
-                layer.accumulate(&weights, &input, &output, &mut gradient);
-                layer.propagate(&weights, &output, Finish::Plain, &mut input);
-            });
-        });
+        group.bench_function(
+            format!("{path} {}", if rounds { "rounded" } else { "f32" }),
+            |bencher| {
+                bencher.iter(|| {
+                    rounder.forward(both, &input, Finish::Relu, &mut output);
+                    rounder.accumulate(both, &input, &output, &mut gradient);
+                    rounder.propagate(both, &output, Finish::Plain, &mut input);
+                });
+            },
+        );
     }
 }
 

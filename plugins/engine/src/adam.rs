@@ -2,6 +2,7 @@
 
 use crate::kernels::{Vector, load, store};
 use crate::saved::{Moments, refill};
+use crate::shards::MOST_SHARDS;
 use crate::{ALIGN, Floats, Weights};
 use fearless_simd::{dispatch, prelude::*};
 use puflab_sdk::Result;
@@ -44,7 +45,7 @@ impl Adam {
         [rate * unbiased, 1.0 - rate * decay]
     }
 
-    /// `shards` hold gradients summed over `samples` samples in all.
+    /// `shards`, a power of two of them, hold gradients summed over `samples` samples in all.
     pub fn step(
         &mut self,
         weights: &mut Weights,
@@ -58,11 +59,7 @@ impl Adam {
         let ([stride, kept], scale) = (Self::pace(self.steps, rate, decay), 1.0 / samples as f32);
         dispatch!(weights.level, simd => {
             for at in (0..self.mean.len()).step_by(ALIGN) {
-                let mut slope = Vector::splat(simd, 0.0);
-                for shard in shards {
-                    slope += load(simd, shard, at);
-                }
-                slope = flush(simd, slope * scale);
+                let slope = flush(simd, tree_sum(simd, shards, at) * scale);
                 let mean = load(simd, &self.mean, at).mul_add(MOMENTUM, slope * (1.0 - MOMENTUM));
                 let fresh = (slope * slope).mul_add(1.0 - SPREAD_MEMORY, 1e-18);
                 let spread = load(simd, &self.spread, at).mul_add(SPREAD_MEMORY, fresh);
@@ -82,6 +79,25 @@ impl Adam {
             *mean = std::mem::take(total) * share;
         }
     }
+}
+
+/// Adds neighbours first, as a thread with several shards has already done.
+#[inline(always)]
+fn tree_sum<S: Simd>(simd: S, shards: &[&[f32]], at: usize) -> Vector<S> {
+    match shards {
+        [only] => return load(simd, only, at),
+        [left, right] => return load(simd, left, at) + load(simd, right, at),
+        _ => {}
+    }
+    let mut waiting = [Vector::splat(simd, 0.0); MOST_SHARDS.ilog2() as usize + 1];
+    for (index, shard) in shards.iter().enumerate() {
+        let (mut sum, level) = (load(simd, shard, at), index.trailing_ones() as usize);
+        for &left in &waiting[..level] {
+            sum += left;
+        }
+        waiting[level] = sum;
+    }
+    waiting[shards.len().ilog2() as usize]
 }
 
 #[inline(always)]

@@ -101,7 +101,7 @@ impl<N: Network> Worker<N> {
         rows: &[usize],
     ) {
         let (bits, stride) = (challenges.bits(), challenges.stride());
-        dispatch!(weights.level, simd => {
+        dispatch!(weights.level, _simd => {
             if stride == 1 {
                 // Apart from the map, so that the cache misses overlap and the map is vectorised.
                 let words = challenges.words();
@@ -112,9 +112,10 @@ impl<N: Network> Worker<N> {
                     self.map.apply(bits, challenges.get(row), packed);
                 }
             }
-            expand(simd, bits, &self.packed, &mut self.features);
         });
-        network.read_packed(weights, &self.packed, &mut self.scratch);
+        if !network.read_packed(weights, &self.packed, &mut self.scratch) {
+            dispatch!(weights.level, simd => expand(simd, bits, &self.packed, &mut self.features));
+        }
         network.forward(weights, &self.features, &mut self.scratch, &mut self.logits);
     }
 }

@@ -2,17 +2,14 @@
 
 use crate::batch::{Tally, Worker, predict_untrained};
 use crate::crew::with_crew;
+use crate::rows::Rows;
 use crate::saved::{Snapshot, refill};
-use crate::{Adam, BLOCK, Backend, Coach, Floats, Hardware, Network, Order, Outset, Weights};
+use crate::shards::{Hand, Task, branch_count, shard_count, total};
+use crate::{Adam, Backend, Coach, Floats, Hardware, Network, Order, Outset, Weights};
 use puflab_sdk::attack::{Samples, TrainingData, Window};
 use puflab_sdk::{FeatureMap, LentThreads, Result};
-use std::sync::{Mutex, RwLock};
+use std::sync::{Mutex, MutexGuard, RwLock};
 
-/// A batch is cut into shards by its size alone, and their gradients are summed in order, so the
-/// thread count never changes a result.
-const MOST_SHARDS: usize = 32;
-/// The work below which a shard costs more to hand over and add up than it saves.
-const SHARD_WORK: u64 = 8_000_000;
 const UNPOISONED: &str = "a panic ends the run";
 
 pub struct Cpu;
@@ -24,13 +21,13 @@ impl<N: Network> Hardware<N> for Cpu {
     {
         let Outset { data, recipe, values, rng } = outset;
         let zeros = Floats::zeros(values.len());
-        let shard = |_| Mutex::new(Shard { gradient: zeros.clone(), tally: Tally::default() });
         let shared = Shared {
-            shards: (0..shard_count(recipe.batch, network.work_per_sample())).map(shard).collect(),
+            shards: shard_count(recipe.batch, network),
+            branches: Vec::new(),
             round: RwLock::new(Round {
                 validating: false,
-                rows: Vec::new(),
-                current: Weights::new(values)?,
+                rows: Rows::default(),
+                current: Weights::for_training(values)?,
                 averaged: Weights::new(zeros.clone())?,
             }),
             data,
@@ -55,31 +52,35 @@ impl<N: Network> Hardware<N> for Cpu {
 struct OnCpu<'a, N: Network> {
     shared: Shared<'a>,
     leader: Leader,
-    workers: Vec<Worker<N>>,
+    workers: Vec<Hand<N>>,
 }
 
 /// What every thread sees.
 struct Shared<'a> {
     data: TrainingData<'a>,
     round: RwLock<Round>,
-    shards: Vec<Mutex<Shard>>,
+    shards: usize,
+    branches: Vec<Mutex<Branch>>,
 }
 
 /// What the shards are to do next.
 struct Round {
     /// Whether to score `averaged` on validation rows, or else train `current` on training rows.
     validating: bool,
-    rows: Vec<usize>,
+    rows: Rows,
     current: Weights,
     averaged: Weights,
 }
 
-struct Shard {
+/// The sums over some shards, on cache lines of their own.
+#[repr(align(128))]
+struct Branch {
     gradient: Floats,
     tally: Tally,
 }
 
 /// What only the leading thread touches.
+#[repr(align(128))]
 struct Leader {
     order: Order,
     adam: Adam,
@@ -137,12 +138,17 @@ impl<N: Network> OnCpu<'_, N> {
     ) -> u64 {
         let Self { shared, leader, workers } = self;
         let (recipe, data) = (coach.recipe, shared.data);
-        workers.resize_with(threads.count().min(shared.shards.len()), || {
-            Worker::new(network, recipe.features, data.challenge_bits(), data.targets)
+        let branches = branch_count(shared.shards, threads.count());
+        shared.branches.resize_with(branches, || {
+            let gradient = Floats::zeros(network.parameter_count());
+            Mutex::new(Branch { gradient, tally: Tally::default() })
+        });
+        workers.resize_with(threads.count().min(branches), || {
+            Hand::new(Worker::new(network, recipe.features, data.challenge_bits(), data.targets))
         });
         let mut spent = 0;
         let train = window.as_ref().map_or(data.train, |window| window.rows);
-        let job = |worker: &mut Worker<N>, index| shared.run_shard(network, train, worker, index);
+        let job = |hand: &mut Hand<N>, index| shared.run_branch(network, train, hand, index);
         with_crew(threads, workers, job, |run_shards| {
             while spent < work && !coach.is_finished() {
                 leader.train_on_batch(network, coach, shared, window.as_deref_mut(), run_shards);
@@ -156,33 +162,31 @@ impl<N: Network> OnCpu<'_, N> {
     }
 }
 
-/// A power of two. Two shards pay off early; beyond that each gets four times the least work.
-fn shard_count(batch: usize, work_per_sample: u64) -> usize {
-    let most = ((batch as u64 * work_per_sample / SHARD_WORK) as usize).min(batch / BLOCK);
-    1 << most.min(2).max(most / 4).clamp(1, MOST_SHARDS).ilog2()
-}
-
 impl Shared<'_> {
-    fn run_shard<N: Network>(
+    fn run_branch<N: Network>(
         &self,
         network: &N,
         train: Samples,
-        worker: &mut Worker<N>,
+        hand: &mut Hand<N>,
         index: usize,
     ) {
         let round = self.round.read().expect(UNPOISONED);
-        let Shard { gradient, tally } = &mut *self.shards[index].lock().expect(UNPOISONED);
-        let each = round.rows.len().div_ceil(self.shards.len()).next_multiple_of(BLOCK);
-        let (weights, samples) = match round.validating {
-            true => (&round.averaged, self.data.validation),
-            false => (&round.current, train),
+        let Branch { gradient, tally } = &mut *self.branches[index].lock().expect(UNPOISONED);
+        let (weights, samples, gradient) = match round.validating {
+            true => (&round.averaged, self.data.validation, None),
+            false => (&round.current, train, Some(&mut gradient[..])),
         };
-        gradient.fill(0.0);
-        *tally = Tally::default();
-        for block in round.rows.chunks(each).nth(index).unwrap_or_default().chunks(BLOCK) {
-            let gradient = (!round.validating).then_some(&mut gradient[..]);
-            *tally += worker.pass((network, weights), samples, block, gradient);
-        }
+        let task = Task { network, weights, samples, rows: round.rows, shards: self.shards };
+        let each = self.shards / self.branches.len();
+        *tally = hand.run(&task, index * each..(index + 1) * each, gradient);
+    }
+
+    /// Runs the round, and returns its score and its branches.
+    fn run_round(&self, run: &mut dyn FnMut(usize)) -> (Tally, Vec<MutexGuard<'_, Branch>>) {
+        run(self.branches.len());
+        let branches: Vec<_> =
+            self.branches.iter().map(|branch| branch.lock().expect(UNPOISONED)).collect();
+        (total(&branches.iter().map(|branch| branch.tally).collect::<Vec<_>>()), branches)
     }
 }
 
@@ -199,18 +203,19 @@ impl Leader {
         {
             let round = &mut *shared.round.write().expect(UNPOISONED);
             round.validating = false;
-            round.rows.resize(batch, 0);
-            match window {
-                Some(window) => window.draw(&mut round.rows),
-                None => self.order.draw(&mut round.rows),
-            }
+            let (first, stride) = match window {
+                Some(window) => {
+                    window.drawn += batch as u64;
+                    ((window.drawn - batch as u64) as usize, 1)
+                }
+                None => self.order.leap(batch),
+            };
+            round.rows = Rows { first, stride, length: batch };
             network.prepare(&mut round.current);
         }
-        run_shards(shared.shards.len());
-        let shards: Vec<_> =
-            shared.shards.iter().map(|shard| shard.lock().expect(UNPOISONED)).collect();
-        shards.iter().for_each(|shard| self.since_check += shard.tally);
-        let gradients: Vec<&[f32]> = shards.iter().map(|shard| &shard.gradient[..]).collect();
+        let (tally, branches) = shared.run_round(run_shards);
+        self.since_check += tally;
+        let gradients: Vec<&[f32]> = branches.iter().map(|branch| &branch.gradient[..]).collect();
         let weights = &mut shared.round.write().expect(UNPOISONED).current;
         self.adam.step(weights, &gradients, batch, rate, decay);
         coach.steps += 1;
@@ -227,13 +232,12 @@ impl Leader {
         {
             let round = &mut *shared.round.write().expect(UNPOISONED);
             round.validating = true;
-            round.rows = (0..shared.data.validation.challenges.len()).collect();
+            round.rows =
+                Rows { first: 0, stride: 1, length: shared.data.validation.challenges.len() };
             self.adam.take_average(&mut round.averaged.values);
             network.prepare(&mut round.averaged);
         }
-        run_shards(shared.shards.len());
-        let mut score = Tally::default();
-        shared.shards.iter().for_each(|shard| score += shard.lock().expect(UNPOISONED).tally);
+        let score = shared.run_round(run_shards).0;
         let averaged = &shared.round.read().expect(UNPOISONED).averaged;
         coach.review(std::mem::take(&mut self.since_check), score, &averaged.values);
     }

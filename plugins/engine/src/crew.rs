@@ -13,13 +13,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 const PATIENT_SPINS: u32 = 2000;
 
 #[derive(Default)]
+#[repr(align(128))]
 struct Board {
     unclaimed: AtomicUsize,
     unfinished: AtomicUsize,
     dismissed: AtomicBool,
 }
 
-/// Runs `lead`, whose argument runs `job` for each index below a count and then returns.
+/// Runs `lead`, whose argument runs `job` for each index below a positive count and then returns.
 pub fn with_crew<W: Send>(
     threads: LentThreads,
     workers: &mut [W],
@@ -35,8 +36,10 @@ pub fn with_crew<W: Send>(
             return board.work_until(|| false, |index| job(worker, index));
         };
         lead(&mut |count| {
-            board.unfinished.store(count, Release);
-            board.unclaimed.store(count, Release);
+            // The leader keeps one job, rather than contend for it.
+            board.unfinished.store(count - 1, Release);
+            board.unclaimed.store(count - 1, Release);
+            job(worker, count - 1);
             board.work_until(|| board.unfinished.load(Acquire) == 0, |index| job(worker, index));
         });
     });

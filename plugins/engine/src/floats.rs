@@ -7,13 +7,17 @@ use std::ops::{Deref, DerefMut};
 #[repr(C, align(64))]
 struct Line([f32; ALIGN]);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Floats(Vec<Line>);
 
 impl Floats {
     /// `length` is rounded up to a multiple of [`ALIGN`].
     pub fn zeros(length: usize) -> Self {
         Self(vec![Line([0.0; ALIGN]); length.div_ceil(ALIGN)])
+    }
+
+    pub fn resize(&mut self, length: usize) {
+        self.0.resize(length.div_ceil(ALIGN), Line([0.0; ALIGN]));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::kernels::{Finish, Left, Start, Vector, load, multiply, store, through_relu};
 use crate::onnx::Graph;
-use crate::{ALIGN, BLOCK, Floats, Weights, padded};
+use crate::{ALIGN, BLOCK, Floats, Level, Weights, padded};
 use fearless_simd::{dispatch, prelude::*};
 use puflab_sdk::random::SeededRng;
 use rand::RngExt;
@@ -101,6 +101,10 @@ impl Dense {
         let left = Left { values: input, row_stride: 1, step_stride: padded(self.inputs) };
         let matrix = &mut gradient[self.matrix.clone()];
         multiply(level, left, slopes, width, (Start::Existing, Finish::Plain), matrix);
+        self.accumulate_bias(level, slopes, gradient);
+    }
+
+    pub(crate) fn accumulate_bias(&self, level: Level, slopes: &[f32], gradient: &mut [f32]) {
         dispatch!(level, simd => add_rows(simd, slopes, &mut gradient[self.bias.clone()]));
     }
 

@@ -13,9 +13,12 @@ pub mod kernels;
 pub mod layers;
 pub mod onnx;
 mod order;
+mod rounding;
+mod rows;
 pub mod saved;
 mod schedule;
 mod settings;
+mod shards;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod trainer;
@@ -28,6 +31,7 @@ pub use fearless_simd::Level;
 pub use floats::Floats;
 pub use hardware::{Backend, Hardware, Outset};
 pub use order::Order;
+pub use rounding::{Rounded, Rounder};
 pub use settings::{FEATURES, Recipe, TRAINING_OPTIONS, check_data, feature_variants};
 pub use trainer::Trainer;
 
@@ -48,13 +52,23 @@ pub struct Weights {
     pub values: Floats,
     /// Laid out as `values`, with each matrix transposed for the backward pass.
     pub transposed: Floats,
+    pub rounded: Rounded,
 }
 
 impl Weights {
-    /// Not yet prepared.
+    /// Not yet prepared. Everything is computed in `f32`.
     pub fn new(values: Floats) -> puflab_sdk::Result<Self> {
-        let level = puflab_sdk::simd::chosen()?.1;
-        Ok(Self { level, transposed: Floats::zeros(values.len()), values })
+        Ok(Self::at(puflab_sdk::simd::chosen()?.1, values))
+    }
+
+    pub fn at(level: Level, values: Floats) -> Self {
+        Self { level, transposed: Floats::zeros(values.len()), values, rounded: Rounded::default() }
+    }
+
+    /// Lets the network round its products' operands, which suits a gradient and not a score.
+    pub fn for_training(values: Floats) -> puflab_sdk::Result<Self> {
+        let weights = Self::new(values)?;
+        Ok(Self { rounded: Rounded::chosen(weights.level)?, ..weights })
     }
 }
 
@@ -77,7 +91,10 @@ pub trait Network: Send + Sync {
     fn prepare(&self, weights: &mut Weights);
 
     /// Sees a block's features while they are still packed, just before [`Self::forward`].
-    fn read_packed(&self, _weights: &Weights, _packed: &[u64], _scratch: &mut Self::Scratch) {}
+    /// Returns whether that is all it needs, in which case the rows of ±1 are not written.
+    fn read_packed(&self, _: &Weights, _packed: &[u64], _: &mut Self::Scratch) -> bool {
+        false
+    }
 
     fn forward(
         &self,

@@ -62,9 +62,12 @@ impl Recipe {
         let features = options.optional("features")?.unwrap_or(self.features);
         check_data(data, features)?;
         let batch = options.optional_within("batch", Count(1)..=Count(1 << 20))?;
+        // From a few blocks up, an even number of them lets two threads finish together.
+        let usual =
+            self.batch.next_multiple_of(if self.batch > 3 * BLOCK { 2 * BLOCK } else { BLOCK });
         let recipe = Self {
             features,
-            batch: batch.map_or(self.batch, |count| count.0).next_multiple_of(BLOCK),
+            batch: batch.map_or(usual, |count| count.0.next_multiple_of(BLOCK)),
             rate: options.optional_within("rate", 1e-6..=1.0)?.unwrap_or(self.rate),
             decay: options.optional_within("decay", 0.0..=100.0)?.unwrap_or(self.decay),
             settling_decay: options

@@ -1,14 +1,14 @@
 //! Checks that every network's tests should run.
 
 use crate::batch::Worker;
-use crate::{BLOCK, Floats, Level, Network, Weights};
+use crate::{BLOCK, Floats, Level, Network, Rounded, Weights};
 use puflab_sdk::attack::Samples;
 use puflab_sdk::random::seeded;
 use puflab_sdk::{Challenges, FeatureMap, simd};
 use rand::RngExt;
 
 /// Asserts that the gradient matches finite differences of the loss, and that every vector path
-/// gives the portable one's loss and gradient.
+/// gives the portable one's loss and gradient: closely in `f32`, and roughly when it rounds.
 pub fn check_gradients<N: Network>(network: &N, bits: usize, targets: usize) {
     let (mut rng, count) = (seeded("test", 1, 0), BLOCK - 3);
     let challenges = Challenges::random(bits, count, &mut rng).expect("a valid length");
@@ -16,14 +16,14 @@ pub fn check_gradients<N: Network>(network: &N, bits: usize, targets: usize) {
     responses[5] = f32::NAN;
     let samples = Samples { challenges: challenges.as_slice(), responses: &responses };
     let rows: Vec<usize> = (0..count).collect();
-    let run = |level: Level, values: &Floats| {
-        let mut weights = Weights { level, values: values.clone(), transposed: values.clone() };
+    let run_with = |mut weights: Weights| {
         network.prepare(&mut weights);
-        let mut gradient = Floats::zeros(values.len());
+        let mut gradient = Floats::zeros(weights.values.len());
         let mut worker = Worker::new(network, FeatureMap::Parity, bits, targets);
         let tally = worker.pass((network, &weights), samples, &rows, Some(&mut gradient));
         (tally.cross_entropy, gradient)
     };
+    let run = |level: Level, values: &Floats| run_with(Weights::at(level, values.clone()));
     let mut values = Floats::zeros(network.parameter_count());
     network.initialize(&mut rng, &mut values);
     let portable = Level::baseline();
@@ -48,6 +48,16 @@ pub fn check_gradients<N: Network>(network: &N, bits: usize, targets: usize) {
                 "{path}: slope {index}: {got} against {want}"
             );
         }
+
+        let rounded = Rounded::quickest(level);
+        let (rough_loss, rough) =
+            run_with(Weights { rounded, ..Weights::at(level, values.clone()) });
+        assert!((rough_loss - loss).abs() < 1e-3 * loss, "{path}: {rough_loss} against {loss}");
+        let pairs = || rough.iter().zip(gradient.iter());
+        let error: f32 = pairs().map(|(got, want)| (got - want).powi(2)).sum();
+        let size: f32 = gradient.iter().map(|slope| slope * slope).sum();
+        // Smooth networks are within 2%, but rounding takes a few ReLUs across their corners.
+        assert!((error / size).sqrt() < 0.15, "{path}: rounding is off by {error} in {size}");
     }
 
     let fastest = simd::available()[0].1;

@@ -4,7 +4,7 @@ use crate::mixture::{self, Column, SPARSE_BELOW};
 use puflab_engine::kernels::Finish::{Plain, Relu, WherePositive};
 use puflab_engine::layers::{Dense, Layout, Readout, activations};
 use puflab_engine::onnx::Graph;
-use puflab_engine::{BLOCK, Floats, Network, Weights, padded};
+use puflab_engine::{BLOCK, Floats, Network, Rounder, Weights, padded};
 use puflab_sdk::random::SeededRng;
 
 /// Units in each of an expert's layers.
@@ -29,6 +29,7 @@ pub struct Scratch {
     towers: Vec<Floats>,
     tower_slopes: Floats,
     expert_slopes: [Floats; 2],
+    rounder: Rounder,
 }
 
 impl Mope {
@@ -69,6 +70,7 @@ impl Network for Mope {
             towers: vec![tower.clone(); self.towers.len()],
             tower_slopes: tower,
             expert_slopes: [narrow.clone(), narrow],
+            rounder: Rounder::new(self.gates.inputs, WIDTH.max(self.towers[0].0.outputs)),
         }
     }
 
@@ -83,8 +85,16 @@ impl Network for Mope {
     }
 
     fn prepare(&self, weights: &mut Weights) {
-        self.experts.iter().for_each(|[_, second]| second.prepare(weights));
-        self.towers.iter().for_each(|(tower, _)| tower.prepare(weights));
+        for [first, second] in &self.experts {
+            Rounder::prepare_first(first, weights);
+            Rounder::prepare(second, weights);
+        }
+        Rounder::prepare_first(&self.gates, weights);
+        self.towers.iter().for_each(|(tower, _)| Rounder::prepare(tower, weights));
+    }
+
+    fn read_packed(&self, weights: &Weights, packed: &[u64], scratch: &mut Scratch) -> bool {
+        scratch.rounder.read_packed(weights, packed)
     }
 
     fn forward(
@@ -94,8 +104,8 @@ impl Network for Mope {
         scratch: &mut Scratch,
         logits: &mut [f32],
     ) {
-        let (level, experts) = (weights.level, self.experts.len());
-        self.gates.forward(weights, features, Plain, &mut scratch.gate_rows);
+        let (level, experts, rounder) = (weights.level, self.experts.len(), &mut scratch.rounder);
+        rounder.forward((&self.gates, weights), features, Plain, &mut scratch.gate_rows);
         for (index, column) in scratch.gates.iter_mut().enumerate() {
             let rows = scratch.gate_rows.chunks_exact(padded(self.gates.outputs));
             column.iter_mut().zip(rows).for_each(|(logit, row)| *logit = row[index]);
@@ -104,14 +114,19 @@ impl Network for Mope {
         for (expert, ([first, second], [hidden, output])) in
             self.experts.iter().zip(&mut scratch.experts).enumerate()
         {
-            first.forward(weights, features, Relu, hidden);
-            second.forward(weights, hidden, Relu, output);
+            rounder.forward((first, weights), features, Relu, hidden);
+            rounder.forward((second, weights), hidden, Relu, output);
             for (gate, mixed) in scratch.gates.chunks(experts).zip(&mut scratch.mixed) {
                 mixture::mix(level, &gate[expert], output, expert == 0, mixed);
             }
         }
         for (target, (tower, readout)) in self.towers.iter().enumerate() {
-            tower.forward(weights, &scratch.mixed[target], Relu, &mut scratch.towers[target]);
+            rounder.forward(
+                (tower, weights),
+                &scratch.mixed[target],
+                Relu,
+                &mut scratch.towers[target],
+            );
             readout.forward(
                 weights,
                 &scratch.towers[target],
@@ -130,7 +145,13 @@ impl Network for Mope {
     ) {
         let (level, experts) = (weights.level, self.experts.len());
         let Scratch {
-            gates, gate_slopes, mixed, tower_slopes, expert_slopes: [outer, inner], ..
+            gates,
+            gate_slopes,
+            mixed,
+            tower_slopes,
+            expert_slopes: [outer, inner],
+            rounder,
+            ..
         } = scratch;
         for (target, (tower, readout)) in self.towers.iter().enumerate() {
             let slopes = &slopes[target * BLOCK..][..BLOCK];
@@ -141,8 +162,8 @@ impl Network for Mope {
                 gradient,
                 tower_slopes,
             );
-            tower.accumulate(weights, &mixed[target], tower_slopes, gradient);
-            tower.propagate(weights, tower_slopes, Plain, &mut mixed[target]);
+            rounder.accumulate((tower, weights), &mixed[target], tower_slopes, gradient);
+            rounder.propagate((tower, weights), tower_slopes, Plain, &mut mixed[target]);
         }
         for (expert, ([first, second], [hidden, output])) in
             self.experts.iter().zip(&scratch.experts).enumerate().rev()
@@ -155,9 +176,9 @@ impl Network for Mope {
                 gate_slopes,
                 outer,
             );
-            second.accumulate(weights, hidden, outer, gradient);
-            second.propagate(weights, outer, WherePositive(hidden), inner);
-            first.accumulate(weights, features, inner, gradient);
+            rounder.accumulate((second, weights), hidden, outer, gradient);
+            rounder.propagate((second, weights), outer, WherePositive(hidden), inner);
+            rounder.accumulate((first, weights), features, inner, gradient);
         }
         for (gate, slopes) in gates.chunks(experts).zip(gate_slopes.chunks_mut(experts)) {
             mixture::softmax_backward(level, gate, slopes);
@@ -166,7 +187,7 @@ impl Network for Mope {
             let rows = scratch.gate_rows.chunks_exact_mut(padded(self.gates.outputs));
             rows.zip(column).for_each(|(row, slope)| row[index] = *slope);
         }
-        self.gates.accumulate(weights, features, &scratch.gate_rows, gradient);
+        rounder.accumulate((&self.gates, weights), features, &scratch.gate_rows, gradient);
     }
 
     fn export(&self, values: &[f32], graph: &mut Graph, features: &str) -> String {

@@ -4,6 +4,7 @@
 //! that chooses between them. The chains are few, so samples run along the vector lanes.
 
 use fearless_simd::{dispatch, mask32x16, prelude::*, u32x16};
+use puflab_engine::kernels::quads::{Bits, ByteMatrix};
 use puflab_engine::kernels::{Finish, Left, Start, Vector, load, multiply, store};
 use puflab_engine::layers::Layout;
 use puflab_engine::onnx::Graph;
@@ -53,6 +54,9 @@ pub struct Scratch {
     slopes: Floats,
     products: Floats,
     raw_gradient: Floats,
+    /// In place of the features and `slopes`, where the chains are rounded.
+    bits: Bits,
+    rounded_slopes: ByteMatrix,
 }
 
 impl Product {
@@ -83,6 +87,11 @@ impl Product {
     /// A group's gain, or the scale if `index` is one past the last group.
     fn sharpness(&self, values: &[f32], index: usize) -> f32 {
         (LOG_STEP * values[self.sharpness + index]).exp()
+    }
+
+    /// The same, as [`Network::prepare`] last found it.
+    fn prepared_sharpness(&self, weights: &Weights, index: usize) -> f32 {
+        weights.transposed[self.sharpness + index]
     }
 
     pub fn form(&self, values: &[f32]) -> Form {
@@ -116,16 +125,22 @@ impl Product {
     }
 
     #[inline(always)]
-    fn signs<S: Simd>(&self, simd: S, values: &[f32], scratch: &mut Scratch, logits: &mut [f32]) {
+    fn signs<S: Simd>(
+        &self,
+        simd: S,
+        weights: &Weights,
+        scratch: &mut Scratch,
+        logits: &mut [f32],
+    ) {
+        let biases = &weights.values[self.biases..];
         let (delays, signs, products) =
             (&mut *scratch.delays, &mut *scratch.signs, &mut *scratch.products);
         for (group, rows) in self.groups.iter().enumerate() {
-            let gain = self.sharpness(values, group);
+            let gain = self.prepared_sharpness(weights, group);
             for at in (0..BLOCK).step_by(ALIGN) {
                 let mut product = Vector::splat(simd, 1.0);
                 for row in rows.clone() {
-                    let delay =
-                        (load(simd, delays, row * BLOCK + at) + values[self.biases + row]) * gain;
+                    let delay = (load(simd, delays, row * BLOCK + at) + biases[row]) * gain;
                     let sign = delay / delay.mul_add(delay, 1.0).sqrt();
                     store(delay, delays, row * BLOCK + at);
                     store(sign, signs, row * BLOCK + at);
@@ -134,7 +149,7 @@ impl Product {
                 store(product, products, group * BLOCK + at);
             }
         }
-        let scale = self.sharpness(values, self.groups.len());
+        let scale = self.prepared_sharpness(weights, self.groups.len());
         for at in (0..BLOCK).step_by(ALIGN) {
             // A negative product is a response of 1.
             store(self.combine(simd, products, at).0 * -scale, logits, at);
@@ -145,15 +160,16 @@ impl Product {
     fn slopes<S: Simd>(
         &self,
         simd: S,
-        values: &[f32],
+        weights: &Weights,
         scratch: &mut Scratch,
         outer: &[f32],
         gradient: &mut [f32],
     ) {
         let (delays, signs, slopes) = (&*scratch.delays, &*scratch.signs, &mut *scratch.slopes);
-        let (zero, scale) = (Vector::splat(simd, 0.0), self.sharpness(values, self.groups.len()));
+        let (zero, scale) =
+            (Vector::splat(simd, 0.0), self.prepared_sharpness(weights, self.groups.len()));
         for (group, rows) in self.groups.iter().enumerate().skip(self.first_learning) {
-            let gain = self.sharpness(values, group);
+            let gain = self.prepared_sharpness(weights, group);
             let (mut by_gain, mut by_scale) = (zero, zero);
             for at in (0..BLOCK).step_by(ALIGN) {
                 let (combined, by_product) = self.combine(simd, &scratch.products, at);
@@ -217,11 +233,13 @@ impl Network for Product {
         let by_chain = Floats::zeros(self.rows() * BLOCK);
         Scratch {
             columns: Floats::zeros(self.bits * BLOCK),
-            delays: by_chain.clone(),
+            delays: Floats::zeros(2 * by_chain.len()),
             signs: by_chain.clone(),
             slopes: by_chain,
             products: Floats::zeros(self.groups.len() * BLOCK),
             raw_gradient: Floats::zeros(self.matrix.len()),
+            bits: Bits::new(self.bits),
+            rounded_slopes: ByteMatrix::default(),
         }
     }
 
@@ -247,9 +265,21 @@ impl Network for Product {
                 *shrunk_by = shrink;
             }
         });
+        for index in 0..=self.groups.len() {
+            weights.transposed[self.sharpness + index] = self.sharpness(&weights.values, index);
+        }
+        if let Some(bytes) = weights.rounded.bytes_mut(self.matrix.start, self.bits) {
+            // One byte for each weight would flip a response in a hundred of a large XOR.
+            let chains = &weights.values[self.matrix.clone()];
+            bytes.round_rows_twice(weights.level, chains, padded(self.bits));
+        }
     }
 
-    fn read_packed(&self, weights: &Weights, packed: &[u64], scratch: &mut Scratch) {
+    fn read_packed(&self, weights: &Weights, packed: &[u64], scratch: &mut Scratch) -> bool {
+        if weights.rounded.bytes(self.matrix.start).is_some() {
+            scratch.bits.read(weights.level, packed);
+            return true;
+        }
         let (stride, columns) =
             (self.bits.div_ceil(64), scratch.columns.as_chunks_mut::<BLOCK>().0);
         dispatch!(weights.level, simd => {
@@ -267,23 +297,31 @@ impl Network for Product {
                 }
             }
         });
+        false
     }
 
     fn forward(&self, weights: &Weights, _: &[f32], scratch: &mut Scratch, logits: &mut [f32]) {
-        let chains = Left {
-            values: &weights.values[self.matrix.clone()],
-            row_stride: padded(self.bits),
-            step_stride: 1,
-        };
-        multiply(
-            weights.level,
-            chains,
-            &scratch.columns,
-            BLOCK,
-            (Start::Zero, Finish::Plain),
-            &mut scratch.delays,
-        );
-        dispatch!(weights.level, simd => self.signs(simd, &weights.values, scratch, logits));
+        let delays = self.rows() * BLOCK;
+        if let Some(chains) = weights.rounded.bytes(self.matrix.start) {
+            scratch.bits.transposed_after(weights.level, chains, &mut scratch.delays);
+            let (coarse, fine) = scratch.delays.split_at_mut(delays);
+            dispatch!(weights.level, _simd => coarse.iter_mut().zip(fine).for_each(|(sum, fine)| *sum += *fine));
+        } else {
+            let chains = Left {
+                values: &weights.values[self.matrix.clone()],
+                row_stride: padded(self.bits),
+                step_stride: 1,
+            };
+            multiply(
+                weights.level,
+                chains,
+                &scratch.columns,
+                BLOCK,
+                (Start::Zero, Finish::Plain),
+                &mut scratch.delays[..delays],
+            );
+        }
+        dispatch!(weights.level, simd => self.signs(simd, weights, scratch, logits));
     }
 
     fn backward(
@@ -295,11 +333,16 @@ impl Network for Product {
         gradient: &mut [f32],
     ) {
         let (width, first) = (padded(self.bits), self.groups[self.first_learning].start);
-        dispatch!(weights.level, simd => self.slopes(simd, &weights.values, scratch, slopes, gradient));
-        let slopes =
-            Left { values: &scratch.slopes[first * BLOCK..], row_stride: BLOCK, step_stride: 1 };
+        dispatch!(weights.level, simd => self.slopes(simd, weights, scratch, slopes, gradient));
+        let slopes = &scratch.slopes[first * BLOCK..];
         let raw = &mut scratch.raw_gradient[first * width..];
-        multiply(weights.level, slopes, features, width, (Start::Zero, Finish::Plain), raw);
+        if weights.rounded.bytes(self.matrix.start).is_some() {
+            scratch.rounded_slopes.round_rows(weights.level, slopes, BLOCK);
+            scratch.bits.after(weights.level, &scratch.rounded_slopes, raw);
+        } else {
+            let slopes = Left { values: slopes, row_stride: BLOCK, step_stride: 1 };
+            multiply(weights.level, slopes, features, width, (Start::Zero, Finish::Plain), raw);
+        }
         dispatch!(weights.level, simd => {
             for (row, raw) in (first..).zip(raw.chunks_exact(width)) {
                 // Only the part that turns a chain counts, since its length is reset.

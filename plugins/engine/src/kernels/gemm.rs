@@ -6,6 +6,7 @@
 // This file is the kernel layer: a bounds check in the inner loop would halve its speed.
 #![allow(unsafe_code)]
 
+use super::terms::{Single, Terms};
 use crate::ALIGN;
 use fearless_simd::{Level, dispatch, prelude::*};
 use std::ops::Range;
@@ -34,7 +35,8 @@ pub enum Finish<'a> {
     WherePositive(&'a [f32]),
 }
 
-struct Product<'a> {
+struct Product<'a, T> {
+    terms: T,
     left: Left<'a>,
     right: &'a [f32],
     width: usize,
@@ -50,6 +52,19 @@ pub fn multiply(
     left: Left,
     right: &[f32],
     width: usize,
+    ends: (Start, Finish),
+    out: &mut [f32],
+) {
+    multiply_terms(level, Single, left, right, width, ends, out);
+}
+
+/// The same, where each step is one word of `left` and `right`, whatever that holds.
+pub(crate) fn multiply_terms(
+    level: Level,
+    terms: impl Terms,
+    left: Left,
+    right: &[f32],
+    width: usize,
     (start, finish): (Start, Finish),
     out: &mut [f32],
 ) {
@@ -57,11 +72,11 @@ pub fn multiply(
     assert!(width.is_multiple_of(ALIGN) && out.len().is_multiple_of(width));
     assert!(rows > 0 && steps > 0);
     assert!((rows - 1) * left.row_stride + (steps - 1) * left.step_stride < left.values.len());
-    let product = Product { left, right, width, steps, start, finish };
+    let product = Product { terms, left, right, width, steps, start, finish };
     dispatch!(level, simd => product.run(simd, out));
 }
 
-impl Product<'_> {
+impl<T: Terms> Product<'_, T> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, out: &mut [f32]) {
         // A tile's sums fill half of the registers.
@@ -120,7 +135,7 @@ impl Product<'_> {
             Start::Bias(bias) => (Some(&bias[column..column + VECTORS * lanes]), 0),
             Start::Existing => (Some(&out[span.clone()]), width),
         };
-        if let Some(base) = base {
+        if let Some(base) = base.filter(|_| !T::INTEGERS) {
             for r in 0..ROWS {
                 for v in 0..VECTORS {
                     // SAFETY: `base` was sliced to end with the tile's last vector.
@@ -139,7 +154,23 @@ impl Product<'_> {
                 // SAFETY: the row is one of `out`'s, and `multiply` checked the last of those.
                 let scalar = S::f32s::splat(simd, unsafe { *left.values.get_unchecked(at) });
                 for v in 0..VECTORS {
-                    sums[r][v] = scalar.mul_add(factors[v], sums[r][v]);
+                    sums[r][v] = T::add(simd, sums[r][v], scalar, factors[v]);
+                }
+            }
+        }
+        if T::INTEGERS {
+            let scales = self.terms.within(row..row + ROWS, column..column + VECTORS * lanes);
+            for r in 0..ROWS {
+                for v in 0..VECTORS {
+                    sums[r][v] = scales.total(simd, sums[r][v], (r, v * lanes));
+                }
+            }
+            if let Some(base) = base {
+                for r in 0..ROWS {
+                    for v in 0..VECTORS {
+                        // SAFETY: as above.
+                        sums[r][v] += unsafe { load(simd, base, r * base_stride + v * lanes) };
+                    }
                 }
             }
         }

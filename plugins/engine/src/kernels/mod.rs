@@ -2,9 +2,17 @@
 
 mod gemm;
 pub mod math;
+mod pairs;
+mod prefetch;
+pub mod quads;
 pub mod tanh;
+mod terms;
 
+pub(crate) use gemm::multiply_terms;
 pub use gemm::{Finish, Left, Start, multiply};
+pub(crate) use pairs::pair;
+pub(crate) use prefetch::prefetch;
+pub(crate) use terms::{Pairs, has_quads};
 
 use crate::ALIGN;
 use fearless_simd::{f32x16, prelude::*};
