@@ -6,8 +6,10 @@ PUFLAB := $(OUT)/puflab
 RUNTIME := $(OUT)/onnxruntime-notices.txt
 VENV := target/venv
 BENCH_VENV := target/bench-venv
+# CUDA's run-time compiler, from its wheel, for machines that have no toolkit.
+WITH_NVRTC = LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$$(echo $(CURDIR)/$(VENV)/lib/*/site-packages/nvidia/cu13/lib)"
 
-.PHONY: all packages demo test lint headers budgets budget-check reproduce reproduce-quick bench clean
+.PHONY: all packages demo test test-gpu bench-gpu lint headers budgets budget-check reproduce reproduce-quick bench clean
 
 all: $(RUNTIME)
 	cargo build --release --locked
@@ -33,7 +35,16 @@ demo: all
 test: $(RUNTIME) $(VENV)/ready
 	cargo build --release --locked --lib --bins --tests --examples
 	cargo test --release --locked
+	$(WITH_NVRTC) cargo test --release --locked --lib -- --ignored kernels_compile
 	$(VENV)/bin/pytest -q
+
+test-gpu: all $(VENV)/ready
+	$(WITH_NVRTC) cargo test --release --locked -p puflab-attack-cuda -- --include-ignored --nocapture
+	$(WITH_NVRTC) PUFLAB_TEST_GPU=1 $(VENV)/bin/pytest -q plugins/attack-cuda
+
+# Its peers are whatever JAX and PyTorch $(PYTHON) has, since they must suit the driver.
+bench-gpu: all
+	$(PYTHON) core/peers/bench_gpu.py $(ARGS)
 
 lint: $(VENV)/ready
 	cargo fmt --check
@@ -43,7 +54,7 @@ lint: $(VENV)/ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy --config-file .mypy.ini $$(git ls-files '*.py' | grep -vE '(^|/)(test_|conftest)')
 	shellcheck .ci/run $$(git ls-files '*.sh')
-	clang-format --dry-run --Werror $$(git ls-files '*.c' '*.cpp' '*.hpp')
+	clang-format --dry-run --Werror $$(git ls-files '*.c' '*.cpp' '*.hpp' '*.cu')
 	clang-tidy --quiet $$(git ls-files '*.c') -- -Iinclude
 
 headers:

@@ -1,6 +1,7 @@
-"""MoPE with four experts in JAX or Keras. Prints samples/s for each batch size, as JSON.
+"""MoPE with four experts in JAX, Keras or PyTorch. Prints samples/s for each batch size, as JSON.
 
-Both get their features ready-made, and neither is timed while it compiles.
+Usage: mope_peers.py PEER [BATCH...]. Each gets its features ready-made, and none is timed while it
+compiles. The peers named bf16 are for a GPU.
 """
 
 import json
@@ -12,15 +13,15 @@ from typing import Any
 import numpy as np
 
 STAGES, EXPERTS, WIDTH, SPARSE_BELOW = 64, 4, 32, 1e-4
-SAMPLES = 1 << 18
-BATCHES = (256, 1024, 4096, 16384)
+BATCHES = [int(batch) for batch in sys.argv[2:]] or [256, 1024, 4096, 16384]
+SAMPLES = 16 * max(BATCHES)
 
 rng = np.random.default_rng(1)
 FEATURES = rng.choice(np.array([-1, 1], np.float32), (SAMPLES, STAGES))
 LABELS = rng.integers(2, size=SAMPLES).astype(np.float32)
 
 
-def jax_epoch(batch: int) -> Callable[[], object]:
+def jax_epoch(batch: int, precision: str = "float32") -> Callable[[], object]:
     import jax
     import jax.numpy as jnp
     import optax
@@ -30,7 +31,7 @@ def jax_epoch(batch: int) -> Callable[[], object]:
         return jnp.asarray(rng.normal(0, 0.1, shape), jnp.float32), bias
 
     def dense(inputs: Any, weights: Any) -> Any:
-        return inputs @ weights[0] + weights[1]
+        return inputs @ weights[0].astype(precision) + weights[1].astype(precision)
 
     def loss(weights: Any, x: Any, y: Any) -> Any:
         gate = jax.nn.softmax(dense(x, weights["gate"]))
@@ -40,7 +41,7 @@ def jax_epoch(batch: int) -> Callable[[], object]:
             for index, (first, second) in enumerate(weights["experts"])
         )
         logits = dense(jax.nn.relu(dense(mixed, weights["tower"])), weights["out"])
-        return optax.sigmoid_binary_cross_entropy(logits[:, 0], y).mean()
+        return optax.sigmoid_binary_cross_entropy(logits[:, 0].astype(y.dtype), y).mean()
 
     weights = {
         "experts": [(layer(STAGES, WIDTH), layer(WIDTH, WIDTH)) for _ in range(EXPERTS)],
@@ -55,7 +56,8 @@ def jax_epoch(batch: int) -> Callable[[], object]:
         return (optax.apply_updates(carry[0], updates), state), None
 
     epoch = jax.jit(lambda data: jax.lax.scan(step, (weights, adam.init(weights)), data)[0])
-    data = jnp.reshape(FEATURES, (-1, batch, STAGES)), jnp.reshape(LABELS, (-1, batch))
+    features = jnp.asarray(FEATURES, precision).reshape(-1, batch, STAGES)
+    data = features, jnp.reshape(LABELS, (-1, batch))
     return lambda: jax.block_until_ready(epoch(data))
 
 
@@ -75,6 +77,53 @@ def keras_epoch(batch: int) -> Callable[[], object]:
     return lambda: model.fit(FEATURES, LABELS, batch_size=batch, shuffle=False, verbose=0)
 
 
+def torch_epoch(batch: int) -> Callable[[], object]:
+    """Compiled, with the experts in one product and each whole step replayed as a CUDA graph."""
+    import torch
+
+    first, gating, tower, out = (
+        torch.nn.Linear(*shape).cuda()
+        for shape in [(STAGES, EXPERTS * WIDTH), (STAGES, EXPERTS), (WIDTH, WIDTH), (WIDTH, 1)]
+    )
+    second = [
+        torch.nn.Parameter(0.1 * torch.randn(EXPERTS, rows, WIDTH).cuda()) for rows in (1, WIDTH)
+    ]
+
+    def loss(x: Any, y: Any) -> Any:
+        with torch.autocast("cuda", torch.bfloat16):
+            gate = gating(x).softmax(1)
+            gate = torch.where(gate < SPARSE_BELOW, 0, gate)
+            hidden = first(x).relu().view(-1, EXPERTS, WIDTH).transpose(0, 1)
+            outputs = torch.baddbmm(second[0], hidden, second[1]).relu()
+            logits = out(tower((gate.T[..., None] * outputs).sum(0)).relu())
+            return torch.nn.functional.binary_cross_entropy_with_logits(logits[:, 0], y)
+
+    weights = [*torch.nn.ModuleList([first, gating, tower, out]).parameters(), *second]
+    adam = torch.optim.Adam(weights, 1e-3, fused=True, capturable=True)
+    compiled = torch.compile(loss, dynamic=False)
+    features = torch.tensor(FEATURES).cuda().bfloat16().split(batch)
+    labels = torch.tensor(LABELS).cuda().split(batch)
+
+    def steps() -> None:
+        for x, y in zip(features, labels, strict=True):
+            adam.zero_grad()
+            compiled(x, y).backward()
+            adam.step()
+
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        steps()
+    with torch.cuda.graph(graph, stream=stream):
+        steps()
+
+    def epoch() -> None:
+        graph.replay()
+        torch.cuda.synchronize()
+
+    return epoch
+
+
 def samples_per_second(epoch: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
@@ -85,5 +134,11 @@ def samples_per_second(epoch: Callable[[], object]) -> float:
 
 
 if __name__ == "__main__":
-    make = {"jax": jax_epoch, "keras": keras_epoch}[sys.argv[1]]
+    peers: dict[str, Callable[[int], Callable[[], object]]] = {
+        "jax": jax_epoch,
+        "keras": keras_epoch,
+        "jax-bf16": lambda batch: jax_epoch(batch, "bfloat16"),
+        "torch-bf16": torch_epoch,
+    }
+    make = peers[sys.argv[1]]
     print(json.dumps({batch: samples_per_second(make(batch)) for batch in BATCHES}))

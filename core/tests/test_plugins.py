@@ -29,6 +29,15 @@ def test_a_c_plugin_is_found_by_path_or_variable_and_runs(crps, tmp_path):
     assert (target["model"], target["verdict"]) == ("coin", "not-broken")
 
 
+@pytest.mark.parametrize("volunteers, runner", [(0, "coin"), (1, "coin@mint")])
+def test_a_stand_in_takes_over_only_what_it_volunteers_for(crps, tmp_path, volunteers, runner):
+    (tmp_path / "mint").mkdir()
+    stand_in = coin(tmp_path / "mint", '-DNAME="coin@mint"', f"-DVOLUNTEERS={volunteers}")
+    plugins = ["--plugin", coin(tmp_path), "--plugin", stand_in]
+    assert puflab("attack", crps, "--model", "coin", *plugins)["attacks_tried"] == [runner]
+    assert "coin@mint" not in puflab("attack", crps, *plugins)["attacks_tried"]
+
+
 def test_the_working_directory_is_never_searched(tmp_path):
     coin(tmp_path).rename(tmp_path / "libpuflab_coin.so")
     listing = puflab("plugins", cwd=tmp_path, env=os.environ | {"PUFLAB_PLUGIN_PATH": ":"})

@@ -35,6 +35,12 @@ pub fn pair(key: &str, value: impl Display) -> String {
     }
 }
 
+/// Joins option texts, any of which may be blank.
+pub fn joined<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    let parts = parts.into_iter().map(str::trim).filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join(",")
+}
+
 /// Every declared option, with the value given for it or its default.
 #[derive(Clone, Debug)]
 pub struct Options {

@@ -1,12 +1,19 @@
-/* The smallest attack plugin, which always guesses 1. Each -D flag breaks it in one way. */
+/* The smallest attack plugin, which always guesses 1. Each -D flag changes it in one way. */
 #include <puflab_plugin.h>
 #include <stddef.h>
 #include <string.h>
 
+#ifndef NAME
+#define NAME "coin"
+#endif
+#ifndef VOLUNTEERS
+#define VOLUNTEERS 0
+#endif
+
 static int32_t variants(const PuflabTrainingData *data, const char *options, int32_t automatic,
                         const PuflabSink *lines, const PuflabSink *error) {
     (void)data, (void)options, (void)error;
-    lines->write(lines->state, (const uint8_t *)"1 \n", automatic ? 0 : 3);
+    lines->write(lines->state, (const uint8_t *)"1 \n", automatic && !VOLUNTEERS ? 0 : 3);
     return PUFLAB_OK;
 }
 
@@ -45,7 +52,7 @@ static int32_t export_onnx(void *run, const PuflabSink *onnx, const PuflabSink *
 
 static void destroy(void *run) { (void)run; }
 
-static PuflabAttack attack = {{"coin", "always guesses 1", NULL, 0},
+static PuflabAttack attack = {{NAME, "always guesses 1", NULL, 0},
                               variants,
                               create,
                               step,

@@ -102,8 +102,7 @@ fn sized_variants(
     }
     for map in weighed_by_evidence(data, feature_variants(data, options)?)? {
         let mut add = |priority: f64, size: String| {
-            let parts = [&size, extra, &map.options].into_iter().filter(|part| !part.is_empty());
-            let options = parts.collect::<Vec<_>>().join(",");
+            let options = puflab_sdk::options::joined([&size, extra, &map.options]);
             variants.push(Variant { priority: priority * map.priority, options });
         };
         if options.is_given(key) {

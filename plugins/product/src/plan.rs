@@ -10,7 +10,7 @@ use puflab_sdk::attack::{Run, Samples, TrainingData};
 use puflab_sdk::random::SeededRng;
 use puflab_sdk::{FeatureMap, Options, Result};
 use rand::RngExt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// A gentle soft sign at the start; training sharpens it.
 pub const STARTING_GAIN: f32 = 0.65;
@@ -70,10 +70,13 @@ impl<'a> Plan<'a> {
         let (crps, bits) = (self.data.crps(), self.data.challenge_bits());
         // A start that will lift off mostly does so early, and a large file makes waiting dear.
         let passes = (1e7 / crps as f64).clamp(6.0, 20.0);
+        // From eight chains on, the pull towards the PUF drowns in the jitter of smaller batches.
+        let steady = if chains >= 8 { (crps / 100).min(1 << (2 * chains).min(20)) } else { 0 };
+        let rate = if chains >= 9 { 0.01 } else { 0.015 };
         Recipe {
             features: self.features,
-            batch: (crps / 40).min(64 << chains).clamp(64, 16_384),
-            rate: 0.015 * (64.0 / bits as f32).sqrt(),
+            batch: (crps / 40).min(64 << chains).clamp(64, 16_384).max(steady),
+            rate: rate * (64.0 / bits as f32).sqrt(),
             decay: 0.0,
             settling_decay: 0.0,
             patience: (AMPLE * crate::crps_needed(chains, bits) / crps as f64).min(passes),
@@ -127,9 +130,24 @@ impl<'a> Plan<'a> {
 }
 
 fn correlations(chains: usize, map: FeatureMap, samples: Samples) -> Result<Option<Correlations>> {
-    let samples = ample(chains, samples);
-    let measure = || Correlations::measure(samples.challenges, map, labels(samples));
+    let measure = || remembered_correlations(ample(chains, samples), map);
     (samples.challenges.bits() <= MOST_BITS).then(measure).transpose()
+}
+
+/// Every restart of every size asks for these again, and measuring costs as much as a short run.
+fn remembered_correlations(samples: Samples, map: FeatureMap) -> Result<Correlations> {
+    const REMEMBERED: usize = 48;
+    static RECENT: Mutex<Vec<(u64, Correlations)>> = Mutex::new(Vec::new());
+    let recent = || RECENT.lock().expect("cloning never panics");
+    let rows = puflab_engine::fingerprint(samples, map);
+    if let Some((_, found)) = recent().iter().find(|(known, _)| *known == rows) {
+        return Ok(found.clone());
+    }
+    let found = Correlations::measure(samples.challenges, map, labels(samples))?;
+    let mut recent = recent();
+    recent.truncate(REMEMBERED - 1);
+    recent.insert(0, (rows, found.clone()));
+    Ok(found)
 }
 
 /// The first of the samples, as many as can help to start `chains`.

@@ -1,0 +1,71 @@
+//! CRPs on the GPU, as packed features, with one copy for all the runs that read them.
+
+use crate::driver::{OrFault, address};
+use crate::program::TILE;
+use cudarc::driver::{CudaSlice, CudaStream};
+use puflab_engine::fingerprint;
+use puflab_sdk::attack::Samples;
+use puflab_sdk::{FeatureMap, Result};
+use std::sync::{Arc, Mutex, Weak};
+
+const ROWS_PER_COPY: usize = 1 << 16;
+
+pub struct Resident {
+    fingerprint: u64,
+    features: CudaSlice<u64>,
+    responses: CudaSlice<f32>,
+    pub tiles: usize,
+}
+
+impl Resident {
+    pub fn of(samples: Samples, map: FeatureMap, stream: &Arc<CudaStream>) -> Result<Arc<Self>> {
+        static COPIES: Mutex<Vec<Weak<Resident>>> = Mutex::new(Vec::new());
+        let fingerprint = fingerprint(samples, map);
+        let mut copies = COPIES.lock().expect("copying never panics");
+        copies.retain(|copy| copy.strong_count() > 0);
+        let mut live = copies.iter().filter_map(Weak::upgrade);
+        if let Some(copy) = live.find(|copy| copy.fingerprint == fingerprint) {
+            return Ok(copy);
+        }
+        let copy = Arc::new(Self::upload(samples, map, fingerprint, stream)?);
+        copies.push(Arc::downgrade(&copy));
+        Ok(copy)
+    }
+
+    pub fn bytes(samples: Samples) -> usize {
+        size_of_val(samples.challenges.words()) + size_of_val(samples.responses)
+    }
+
+    fn upload(
+        Samples { challenges, responses }: Samples,
+        map: FeatureMap,
+        fingerprint: u64,
+        stream: &Arc<CudaStream>,
+    ) -> Result<Self> {
+        let (bits, stride, count) = (challenges.bits(), challenges.stride(), challenges.len());
+        let (tiles, targets) = (count.div_ceil(TILE), responses.len() / count);
+        let mut features = stream.alloc_zeros(tiles * TILE * stride).or_fault()?;
+        for (index, part) in challenges.chunks(ROWS_PER_COPY).enumerate() {
+            let mut mapped = part.words().to_vec();
+            if stride == 1 {
+                map.apply_to_words(bits, &mut mapped);
+            } else {
+                let rows = part.iter().zip(mapped.chunks_exact_mut(stride));
+                rows.for_each(|(challenge, features)| map.apply(bits, challenge, features));
+            }
+            let mut place = features.slice_mut(index * ROWS_PER_COPY * stride..);
+            stream.memcpy_htod(&mapped, &mut place).or_fault()?;
+        }
+        let mut padded = stream.alloc_zeros(tiles * TILE * targets).or_fault()?;
+        let unmeasured = vec![f32::NAN; padded.len() - responses.len()];
+        stream.memcpy_htod(responses, &mut padded).or_fault()?;
+        stream.memcpy_htod(&unmeasured, &mut padded.slice_mut(responses.len()..)).or_fault()?;
+        stream.synchronize().or_fault()?;
+        Ok(Self { fingerprint, features, responses: padded, tiles })
+    }
+
+    /// Of the features, and of the responses.
+    pub fn addresses(&self) -> [u64; 2] {
+        [address(&self.features), address(&self.responses)]
+    }
+}
