@@ -4,29 +4,25 @@ Each finished run is kept, so the same command resumes. A rebuilt puflab runs th
 """
 
 import argparse
-import hashlib
-import json
 import re
 import statistics
-import subprocess
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from published import RELIABILITY, TABLES, Row
+from runs import RunFailed, Runner
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
-FORMAT = 1
-TEST_CRPS = 20_000
-RELIABILITY_REPEATS = 201
 # A row holds if its median is within this many points of the paper's.
 SLACK = 2
 QUICK_ROWS = r"^(xor:k=[23] (?!.*k=[4-7])|ff:k=1,loops=1 |2 x xor:k=2 |loop:.*,q=4,)"
 QUICK_TABLES = ["II", "IV", "VI", "NMQ"]
 QUICK_MOST_CRPS = 30_000
 QUICK_SECONDS = 5
+# They go to the library as they are.
+SLURM_FLAGS = ["--sbatch", "--max-tasks", "--tries", "--file-delay"]
+TASK_THREADS = 4
 
 
 def count(text: str) -> int:
@@ -43,17 +39,27 @@ def arguments() -> argparse.Namespace:
     add("--crps", nargs="+", type=count, help="a count for each chosen row instead, such as 2k 6k")
     add("--seeds", nargs="+", type=int, default=[1, 2, 3], help="each picks chips and a start")
     add("--time-limit", type=float, help="seconds for each run; unset, as for an attack")
-    add("--threads", type=int, default=0)
+    add("--threads", type=int, default=0, help=f"unset, each core; on Slurm, {TASK_THREADS}")
     add("--bar", type=float, help=f"the accuracy in %% to reach; unset, the paper's less {SLACK}")
     add("--quick", action="store_true", help="a few small rows with one seed, in under 2 minutes")
     add("--list", action="store_true", help="show the rows and what is finished; run nothing")
     add("--results", type=Path, default=TARGET / "reproduce", help="where finished runs are kept")
     add("--build", type=Path, default=TARGET / "release", help="where puflab and its plugins are")
+    add("--slurm", action="store_true", help="make each run a task of a Slurm job array")
+    for flag in SLURM_FLAGS:
+        add(flag, dest=flag, metavar="VALUE", help=f"as for `puflab assess`; write {flag}=VALUE")
     if parser.parse_args().quick:
         parser.set_defaults(
             tables=QUICK_TABLES, rows=QUICK_ROWS, seeds=[1], time_limit=QUICK_SECONDS
         )
-    return parser.parse_args()
+    options = parser.parse_args()
+    given = [(flag, getattr(options, flag)) for flag in SLURM_FLAGS]
+    options.slurm_flags = [f"{flag}={value}" for flag, value in given if value is not None]
+    if options.slurm:
+        options.threads = options.threads or TASK_THREADS
+    elif options.slurm_flags:
+        parser.error(f"{options.slurm_flags[0]} needs --slurm")
+    return options
 
 
 def choose(options: argparse.Namespace) -> list[tuple[str, Row]]:
@@ -80,68 +86,14 @@ def choose(options: argparse.Namespace) -> list[tuple[str, Row]]:
     return rows
 
 
-class Runner:
-    def __init__(self, options: argparse.Namespace) -> None:
-        self.options = options
-        self.program = options.build / "puflab"
-        if not self.program.exists():
-            sys.exit(f"{self.program} is missing; run make")
-        code = [self.program, *sorted(options.build.glob("libpuflab_attack_*.so"))]
-        self.build = hashlib.sha256(b"".join(file.read_bytes() for file in code)).hexdigest()
-
-    def puflab(self, *words: object) -> Any:
-        command = [self.program, *words, "--json", "--threads", self.options.threads]
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-        return json.loads(done.stdout)
-
-    def result(self, row: Row, seed: int) -> Any:
-        """The kept result of a run, made now unless only a list was asked for."""
-        options = self.options
-        key = [FORMAT, self.build, row.model, row.pufs, seed, options.time_limit, options.threads]
-        path = options.results / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:24]}.json"
-        if not path.exists():
-            if options.list:
-                return None
-            options.results.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=options.results) as scratch:
-                result = self.run(row, seed, Path(scratch))
-                draft = Path(scratch, "result.json")
-                draft.write_text(json.dumps({"format": FORMAT, "key": key, **result}))
-                draft.replace(path)
-            outcome = f"{result['accuracy']:.1f}% in {result['seconds']:.1f} s"
-            print(f"{row.name} {row.model}, seed {seed}: {outcome}", file=sys.stderr)
-        return json.loads(path.read_text())
-
-    def run(self, row: Row, seed: int, scratch: Path) -> dict[str, Any]:
-        most, files = max(crps for _, crps in row.pufs), []
-        repeats = RELIABILITY_REPEATS if row.model == RELIABILITY else 1
-        for index, (device, crps) in enumerate(row.pufs):
-            files.append(scratch / f"{index}.crp")
-            # All share their challenges, so a shorter file holds its share of the test set.
-            size, chip = crps + TEST_CRPS * crps // most, seed + 1000 * index
-            device = f"{device},seed={chip},noise_seed={chip}"
-            sizes = ["--crps", size, "--repeats", repeats]
-            self.puflab("capture", device, *sizes, "--seed", seed, "-o", files[-1])
-        if row.model == RELIABILITY:
-            (responses,) = self.puflab("inspect", *files)["files"][0]["responses"]
-            return {"accuracy": 100 * responses["majority_agreement"]["value"], "seconds": 0.0}
-        settings = ["--model", row.model, "--seed", seed, "--test-crps", TEST_CRPS]
-        if self.options.time_limit:
-            settings += ["--time-limit", self.options.time_limit]
-        report = self.puflab("attack", *files, *settings)
-        accuracies = [100 * target["accuracy"] for target in report["targets"]]
-        kept = {name: report[name] for name in ("seconds", "winner", "ending")}
-        return {"accuracy": statistics.mean(accuracies), "accuracies": accuracies, **kept}
-
-
-def cells(row: Row, runner: Runner) -> list[str]:
-    options = runner.options
+def cells(row: Row, runner: Runner, options: argparse.Namespace) -> list[str]:
     crps = " / ".join(dict.fromkeys(f"{crps:,}" for _, crps in row.pufs))
     known = [f"`{row.name}`", f"`{row.model}`", crps, f"{row.accuracy or '-'}"]
+    result_of = runner.kept if options.list or options.slurm else runner.result
     try:
-        results = [runner.result(row, seed) for seed in options.seeds]
-    except subprocess.CalledProcessError as failure:
-        return [*known, "", "", "", f"ERROR: {' '.join(failure.stderr.split())}"]
+        results = [result_of(row, seed) for seed in options.seeds]
+    except RunFailed as failure:
+        return [*known, "", "", "", f"ERROR: {' '.join(str(failure).split())}"]
     ours = ", ".join(f"{result['accuracy']:.1f}" if result else "-" for result in results)
     if not all(results):
         return [*known, ours, "", "", "not run"]
@@ -157,7 +109,11 @@ def cells(row: Row, runner: Runner) -> list[str]:
 
 def main() -> int:
     options = arguments()
-    rows, runner = choose(options), Runner(options)
+    rows = choose(options)
+    runner = Runner(options.build, options.results, options.threads, options.time_limit)
+    if options.slurm and not options.list:
+        runs = [(row, seed) for _, row in rows for seed in options.seeds]
+        runner.run_on_slurm(runs, options.slurm_flags)
     seeds = ", ".join(map(str, options.seeds))
     bar = f"{options.bar:g}%" if options.bar else f"the paper's accuracy less {SLACK} points"
     limit = f"{options.time_limit:g} s" if options.time_limit else "the default"
@@ -170,7 +126,7 @@ def main() -> int:
             print(f"\n## {TABLES[table].title}\n\n{TABLES[table].note}\n")
             print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
             shown = table
-        line = cells(row, runner)
+        line = cells(row, runner, options)
         print(f"| {' | '.join(line)} |", flush=True)
         errors += line[-1].startswith("ERROR")
         if line[-1] == "MISS":

@@ -15,6 +15,7 @@ pub mod predict;
 pub mod progress;
 pub mod report;
 pub mod sim;
+pub mod slurm;
 pub mod stats;
 pub mod store;
 pub mod threads;

@@ -14,6 +14,7 @@ pub struct Threads(Arc<Shared>);
 
 struct Shared {
     count: usize,
+    asked_for: Option<usize>,
     pool: OnceCell<rayon::ThreadPool>,
     workers: Mutex<Vec<JoinHandle<()>>>,
 }
@@ -27,8 +28,14 @@ impl Threads {
             "{count} threads asked for; the most is {MAX_THREADS}"
         );
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let count = if count == 0 { cores() } else { count };
-        Ok(Self(Arc::new(Shared { count, pool: OnceCell::new(), workers: Mutex::default() })))
+        let asked_for = (count > 0).then_some(count);
+        let (count, workers) = (asked_for.unwrap_or_else(cores), Mutex::default());
+        Ok(Self(Arc::new(Shared { count, asked_for, pool: OnceCell::new(), workers })))
+    }
+
+    /// The count, unless it was left to the machine.
+    pub fn asked_for(&self) -> Option<usize> {
+        self.0.asked_for
     }
 
     pub fn count(&self) -> usize {

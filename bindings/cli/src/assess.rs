@@ -1,6 +1,7 @@
 use crate::flags::declared_flags;
 use crate::report::ReportFlag;
 use crate::session::Session;
+use crate::slurm::SlurmFlags;
 use puflab::Result;
 use puflab::assess;
 use std::process::ExitCode;
@@ -18,13 +19,16 @@ pub struct Arguments {
     page: ReportFlag,
     #[command(flatten)]
     options: AssessFlags,
+    #[command(flatten)]
+    slurm: SlurmFlags,
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
-    let Arguments { devices, page, options } = arguments;
+    let Arguments { devices, page, options, slurm } = arguments;
+    let options = format!("{},{}", options.0, slurm.text());
     let page = page.open()?;
     let report =
-        session.watch(|progress| assess::assess(devices, &options.0, &session.lab, progress))?;
+        session.watch(|progress| assess::assess(devices, &options, &session.lab, progress))?;
     page.write_result(&report)?;
     session.show(&report, || {
         let mut lines = Vec::new();

@@ -18,6 +18,7 @@ mod plugins;
 mod predict;
 mod report;
 mod session;
+mod slurm;
 mod store;
 
 use clap::Parser;
@@ -60,6 +61,8 @@ enum Command {
     Store(store::Arguments),
     Plugins(plugins::Arguments),
     Completions(completions::Arguments),
+    #[command(hide = true)]
+    SlurmMake(slurm::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
             Command::Store(arguments) => store::run(&arguments, &session),
             Command::Plugins(arguments) => plugins::run(&arguments, &session),
             Command::Completions(arguments) => completions::run(&arguments, &session),
+            Command::SlurmMake(arguments) => slurm::run(&arguments, &session),
         }
     });
     outcome.unwrap_or_else(|error| {

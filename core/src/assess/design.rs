@@ -1,6 +1,5 @@
 //! What the trials of one design add up to, in figures and in words.
 
-use super::trial::StoredVerdict;
 use super::{Adversary, Trial};
 use crate::attack::Verdict;
 use serde::{Deserialize, Serialize};
@@ -15,7 +14,6 @@ pub struct Design {
     /// The fewest at which any instance fell.
     pub first_break_crps: Option<usize>,
     /// The worst that befell any instance.
-    #[serde(deserialize_with = "StoredVerdict::deserialize")]
     pub verdict: Verdict,
     pub instances: usize,
     pub instances_tried: usize,

@@ -8,11 +8,15 @@ use crate::crp::file::AtomicFile;
 use crate::{Error, Lab, Result, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 const FORMAT: u32 = 1;
 const NAME_LETTERS: usize = 60;
+/// Set for a cluster's task, whose trials would serve nobody if it had other tools.
+pub const EXPECTED_TOOLS: &str = "PUFLAB_EXPECTED_TOOLS";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Key {
@@ -57,20 +61,59 @@ pub struct Folder {
     pub tools: Tools,
 }
 
-/// A trial's file, before the trial has run.
-pub struct Slot(AtomicFile, Key);
+/// When each file in the folder was written.
+pub struct Snapshot(HashMap<PathBuf, SystemTime>);
 
-impl Folder {
-    pub fn open(path: &Path, lab: &Lab) -> Result<Self> {
+impl Tools {
+    pub fn checksum(&self) -> Result<String> {
+        Ok(format!("{:08x}", crc32fast::hash(&encode(self)?)))
+    }
+
+    fn of(lab: &Lab) -> Result<Self> {
         let mut attacks = BTreeMap::new();
         for about in lab.plugins().attacks().iter().map(|attack| &attack.about) {
             let file = Path::new(&about.path);
             let code = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
             attacks.insert(about.name.into(), crc32fast::hash(&code));
         }
+        let tools = Self { version: env!("CARGO_PKG_VERSION").into(), attacks };
+        let checksum = tools.checksum()?;
+        if std::env::var_os(EXPECTED_TOOLS).is_some_and(|expected| expected != *checksum) {
+            let names = Vec::from_iter(tools.attacks.into_keys()).join(", ");
+            return Err(lab.plugins().with_failures(error!(
+                Plugin,
+                "puflab or its attack plugins differ from those that submitted this task; \
+                 here it is version {}, with: {names}",
+                tools.version
+            )));
+        }
+        Ok(tools)
+    }
+}
+
+impl Folder {
+    pub fn open(path: &Path, lab: &Lab) -> Result<Self> {
+        let tools = Tools::of(lab)?;
         std::fs::create_dir_all(path).map_err(|cause| Error::io(path, cause))?;
-        let tools = Tools { version: env!("CARGO_PKG_VERSION").into(), attacks };
         Ok(Self { path: path.into(), tools })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn files(&self) -> Result<impl Iterator<Item = DirEntry>> {
+        Ok(self.path.read_dir().map_err(|cause| Error::io(&self.path, cause))?.flatten())
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let dated = |file: DirEntry| Some((file.path(), written(&file.path())?));
+        Ok(Snapshot(self.files()?.filter_map(dated).collect()))
+    }
+
+    pub fn is_unchanged(&self, key: &Key, since: &Snapshot) -> Result<bool> {
+        let path = self.trial_path(key)?;
+        Ok(since.0.get(&path).copied() == written(&path))
     }
 
     /// The name only finds the file: the key inside is compared in full.
@@ -87,8 +130,15 @@ impl Folder {
         (file.format == FORMAT && file.key == *key).then_some(file.trial)
     }
 
-    pub fn slot(&self, key: &Key) -> Result<Slot> {
-        Ok(Slot(AtomicFile::create(&self.trial_path(key)?)?, key.clone()))
+    /// So that a folder that cannot be written costs no trial. Nothing stays open, which a kill
+    /// would leave behind.
+    pub fn check_writable(&self, key: &Key) -> Result<()> {
+        AtomicFile::create(&self.trial_path(key)?).map(drop)
+    }
+
+    pub fn keep(&self, key: Key, trial: &Trial) -> Result<()> {
+        let file = AtomicFile::create(&self.trial_path(&key)?)?;
+        file.commit_bytes(&encode(&TrialFile { format: FORMAT, key, trial: trial.clone() })?)
     }
 
     /// A name for the chip behind `device`. Another board on the same port, or another model in
@@ -106,8 +156,7 @@ impl Folder {
                 == (FORMAT, device, responses.len())
                 && pairs.filter(|(old, new)| old != new).count() as f64 <= allowed
         };
-        let entries = self.path.read_dir().map_err(|cause| Error::io(&self.path, cause))?;
-        let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let names = self.files()?.filter_map(|file| file.file_name().into_string().ok());
         let known = names.filter(|name| name.starts_with("chip-"));
         let known = known.filter(|name| read(&self.path.join(name)).as_ref().is_some_and(is_same));
         if let Some(name) = known.min() {
@@ -120,11 +169,8 @@ impl Folder {
     }
 }
 
-impl Slot {
-    pub fn fill(self, trial: &Trial) -> Result<()> {
-        let Self(file, key) = self;
-        file.commit_bytes(&encode(&TrialFile { format: FORMAT, key, trial: trial.clone() })?)
-    }
+fn written(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
@@ -145,7 +191,7 @@ mod tests {
         let TrialFile { key, trial, .. } = serde_json::from_str(text).unwrap();
         let place = tempfile::tempdir().unwrap();
         let folder = Folder { path: place.path().into(), tools: key.tools.clone() };
-        folder.slot(&key).unwrap().fill(&trial).unwrap();
+        folder.keep(key.clone(), &trial).unwrap();
         assert_eq!(folder.find(&key).map(|found| (found.crps, found.falls())), Some((630, false)));
 
         let (mut newer, mut rebuilt, mut extended) = (key.clone(), key.clone(), key);

@@ -22,6 +22,7 @@ pub struct Instance {
     pub device: String,
     /// Whether the string alone says which chip it is.
     pub seeded: bool,
+    pub is_hardware: bool,
     /// For its challenges and its attacks.
     pub seed: u64,
     challenge_bits: usize,
@@ -43,7 +44,8 @@ pub struct Probe {
 impl Instance {
     /// `count` chips, from the string's own seed upwards; or the only one, if it has no seed.
     pub fn all_of(design: &str, count: u64, seed: u64, lab: &Lab) -> Result<Vec<Self>> {
-        let challenge_bits = device::open(design, lab)?.challenge_bits();
+        let opened = device::open(design, lab)?;
+        let (challenge_bits, is_hardware) = (opened.challenge_bits(), opened.is_hardware());
         ensure!(
             challenge_bits >= FEWEST_BITS,
             Usage,
@@ -52,8 +54,14 @@ impl Instance {
         let (name, given) = split_name(design);
         let kind = device::KINDS.iter().find(|kind| kind.name == name);
         let specs = kind.map(|kind| kind.options.concat()).unwrap_or_default();
-        let instance =
-            |device, seeded, seed| Self { device, seeded, seed, challenge_bits, kept: None };
+        let instance = |device, seeded, seed| Self {
+            device,
+            seeded,
+            is_hardware,
+            seed,
+            challenge_bits,
+            kept: None,
+        };
         if specs.iter().all(|spec| spec.key != "seed") {
             return Ok(vec![instance(design.into(), false, seed)]);
         }

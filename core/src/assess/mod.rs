@@ -1,12 +1,16 @@
 //! Searches for the fewest CRPs that break a design. `docs/assess.md` explains the method.
 
 mod adversary;
+mod cluster;
 mod design;
 mod folder;
 mod instance;
+mod pauses;
 mod search;
+mod study;
 mod sweep;
 mod trial;
+mod trials;
 mod victim;
 
 pub use adversary::Adversary;
@@ -16,18 +20,17 @@ pub use victim::Victim;
 
 use crate::attack::DEFAULT_MODEL;
 use crate::options::split_name;
+use crate::slurm::{self, Cluster};
 use crate::{Count, Lab, OptionSpec, Options, Progress, Result, auth, ensure};
-use adversary::Threat;
 use folder::Folder;
 use instance::Instance;
 use serde::{Deserialize, Serialize};
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Instant;
-use trial::Trials;
+use study::{Scope, Study};
+use trials::{Bench, Place, Trials};
 
-const CRP_COUNTS: RangeInclusive<Count> = Count(100)..=Count(1_000_000_000);
-
+/// [`assess`] takes these and [`slurm::OPTIONS`].
 pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("max_crps", "1M", "the most CRPs to learn from"),
     OptionSpec::new("min_crps", "100", "the fewest CRPs to try"),
@@ -104,37 +107,38 @@ pub fn assess(
     progress: &Progress,
 ) -> Result<Report> {
     let started = Instant::now();
-    let options = Options::parse(options, OPTIONS)?;
-    let (method, threat) = (Method::new(&options, lab)?, Threat::from_options(&options)?);
-    let most = options.within("max_crps", CRP_COUNTS)?;
-    let fewest = options.within("min_crps", *CRP_COUNTS.start()..=most)?.0;
-    let (steps, chips) = (options.within("steps", 1..=50)?, options.within("instances", 1..=1000)?);
+    let options = Options::parse(options, &[OPTIONS, slurm::OPTIONS].concat())?;
+    let (method, scope) = (Method::new(&options, lab)?, Scope::from_options(&options)?);
+    let cluster = Cluster::from_options(&options, &lab.threads)?;
     let results: PathBuf = options.get("results")?;
 
     let devices = sweep::expand(devices)?;
     ensure!(!devices.is_empty(), Usage, "name at least one device");
     // A mistake in the last design shows before the first has taken any time.
-    let lineup = |device: &String| Instance::all_of(device, chips, method.seed, lab);
+    let lineup = |device: &String| {
+        let instances = Instance::all_of(device, scope.chips, method.seed, lab)?;
+        let reachable = cluster.is_none() || !instances[0].is_hardware;
+        ensure!(reachable, Usage, "{device}: Slurm's nodes cannot reach a board; assess it here");
+        Ok(instances)
+    };
     let lineups = devices.iter().map(lineup).collect::<Result<Vec<_>>>()?;
     let folder = Folder::open(&results, lab)?;
+    let place = match &cluster {
+        None => Place::Here,
+        Some(cluster) => Place::Cluster { threads: cluster.cpus, earlier: folder.snapshot()? },
+    };
+    let bench = Bench { method: &method, folder: &folder, place, lab, progress };
+    let study = |(device, instances)| Study::new(device, Trials::new(instances, &bench), &scope);
+    let mut studies: Vec<_> = devices.into_iter().zip(lineups).map(study).collect();
+    if let Some(cluster) = &cluster {
+        cluster::run(cluster, &mut studies, &options, &folder, lab, progress)?;
+    }
 
     let (mut designs, mut trials_run, mut trials_reused) = (Vec::new(), 0, 0);
-    for (device, instances) in devices.into_iter().zip(lineups) {
-        let (chips, most) = (instances.len(), most.0.min(instances[0].most_crps()));
-        let mut trials = Trials::new(instances, &method, &folder, lab, progress);
-        let mut falls = |chip, crps| trials.falls(chip, crps).map_err(|error| error.at(&device));
-        let crps_to_break = search::fewest(&search::grid(fewest, most, steps), chips, &mut falls)?;
-        if let Some(crps) = threat.as_ref().map(|threat| threat.crps(method.repeats)) {
-            // An adversary who can afford `crps_to_break` is settled without another trial.
-            let open = crps_to_break.is_none_or(|enough| crps < enough);
-            if open && (CRP_COUNTS.start().0..=most).contains(&crps) {
-                search::any(crps, chips, &mut falls)?;
-            }
-        }
-        trials_reused += trials.reused();
-        trials_run += trials.finished().len() - trials.reused();
-        let mut design = Design::new(device, chips, crps_to_break, trials.finished());
-        design.adversary = threat.as_ref().map(|threat| threat.against(&design, method.repeats));
+    for study in studies {
+        let (design, reused) = study.finish()?;
+        trials_reused += reused;
+        trials_run += design.trials.len() - reused;
         designs.push(design);
     }
     Ok(Report {

@@ -1,26 +1,21 @@
 //! One attack on one chip with one count of CRPs.
 
-use super::Method;
-use super::folder::{Folder, Key};
+use super::folder::Key;
 use super::instance::{Instance, Probe};
-use crate::attack::{self, Verdict};
+use super::trials::Bench;
+use super::{Method, pauses};
+use crate::attack::{self, Ending, Verdict};
 use crate::model::Model;
-use crate::{ErrorKind, Lab, Progress, Result, error};
+use crate::{ErrorKind, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
 const IMPERSONATION_TRIES: usize = 200;
 /// So far above 90% that the verdict will be `biased`, whatever the attack does with its time.
 const PLAINLY_BIASED: f64 = 0.94;
 const TOKEN_SECONDS: f64 = 0.01;
-
-#[derive(Deserialize)]
-#[serde(remote = "Verdict", rename_all = "kebab-case")]
-pub(super) enum StoredVerdict {
-    Broken,
-    Weakened,
-    Biased,
-    NotBroken,
-}
+/// As a share of the time limit.
+const PAUSE_FORGIVEN: f64 = 0.05;
+const PAUSED_TRIES: usize = 3;
 
 /// With several response columns, the figures are those of the one that held best.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,7 +25,6 @@ pub struct Trial {
     pub device: String,
     /// Learnt from and stopped on. The test set is extra.
     pub crps: usize,
-    #[serde(deserialize_with = "StoredVerdict::deserialize")]
     pub verdict: Verdict,
     pub accuracy: f64,
     pub accuracy_interval: [f64; 2],
@@ -44,6 +38,9 @@ pub struct Trial {
     pub suggests: Option<String>,
     pub attacks_tried: Vec<String>,
     pub time_limit: f64,
+    /// Whether the limit ended it, so that a faster machine might have got further. Trials that
+    /// earlier releases stored do not say.
+    pub timed_out: Option<bool>,
     pub threads: usize,
     pub seconds: f64,
     pub seed: u64,
@@ -57,98 +54,33 @@ impl Trial {
     }
 }
 
-/// The trials of one design. Each is run once, here or in an earlier search.
-pub(super) struct Trials<'a> {
-    instances: Vec<Instance>,
-    /// Each instance's, from its first use.
-    probes: Vec<Option<(Probe, Option<String>)>>,
-    method: &'a Method,
-    folder: &'a Folder,
-    lab: &'a Lab,
-    progress: &'a Progress,
-    finished: Vec<Trial>,
-    reused: usize,
-}
-
-impl<'a> Trials<'a> {
-    pub fn new(
-        instances: Vec<Instance>,
-        method: &'a Method,
-        folder: &'a Folder,
-        lab: &'a Lab,
-        progress: &'a Progress,
-    ) -> Self {
-        let probes = instances.iter().map(|_| None).collect();
-        Self { instances, probes, method, folder, lab, progress, finished: Vec::new(), reused: 0 }
-    }
-
-    pub fn finished(&self) -> &[Trial] {
-        &self.finished
-    }
-
-    pub fn reused(&self) -> usize {
-        self.reused
-    }
-
-    pub fn falls(&mut self, index: usize, crps: usize) -> Result<bool> {
-        if let Some(trial) = self.finished.iter().find(|t| (t.instance, t.crps) == (index, crps)) {
-            return Ok(trial.falls());
-        }
-        let Self { method, folder, lab, progress, .. } = *self;
-        let instance = &mut self.instances[index];
-        progress.set_stage(format!("{} at {crps} CRPs", instance.device));
-        let (probe, chip) = match &mut self.probes[index] {
-            Some(known) => known,
-            vacant => {
-                let probe = instance.probe(lab, progress)?;
-                let chip = (!instance.seeded).then(|| folder.recognise(&instance.device, &probe));
-                vacant.insert((probe, chip.transpose()?))
-            }
-        };
-        let key = Key {
-            device: instance.device.clone(),
-            chip: chip.clone(),
-            crps,
-            test_crps: instance.test_crps(method),
-            repeats: method.repeats,
-            model: method.model.clone(),
-            time_limit: method
-                .time_limit
-                .unwrap_or_else(|| probe.columns as f64 * attack::default_time_limit(crps)),
-            seed: instance.seed,
-            verifier: method.verifier.clone(),
-            tools: folder.tools.clone(),
-        };
-        // A failure on fewer threads had less work in it than this search would give it.
-        let counts = |trial: &Trial| trial.falls() || trial.threads >= lab.threads.count();
-        let trial = match folder.find(&key).filter(counts) {
-            Some(stored) => {
-                self.reused += 1;
-                stored
-            }
-            None => {
-                // Opened first, so that a folder that cannot be written costs no trial.
-                let slot = folder.slot(&key)?;
-                let (mut trial, mut clone) = run(index, instance, probe, &key, lab, progress)?;
-                impersonate(&mut trial, &mut clone, instance, method)?;
-                slot.fill(&trial)?;
-                trial
-            }
-        };
-        let falls = trial.falls();
-        self.finished.push(Trial { instance: index, ..trial });
-        Ok(falls)
-    }
-}
-
-fn run(
+pub(super) fn run(
     index: usize,
     instance: &mut Instance,
     probe: &Probe,
     key: &Key,
-    lab: &Lab,
-    progress: &Progress,
-) -> Result<(Trial, Model)> {
+    bench: &Bench,
+) -> Result<Trial> {
+    for _ in 0..PAUSED_TRIES {
+        let (mut trial, mut clone, paused) = learn(index, instance, probe, key, bench)?;
+        impersonate(&mut trial, &mut clone, instance, bench.method)?;
+        // A chip has not held against an attack that stood still while its time ran out.
+        let cut_short = trial.timed_out == Some(true) && paused > PAUSE_FORGIVEN * trial.time_limit;
+        if trial.falls() || !cut_short {
+            return Ok(trial);
+        }
+    }
+    bail!(Device, "the attack was suspended in each of {PAUSED_TRIES} runs, so it has no verdict")
+}
+
+/// Also gives the seconds for which the attack was suspended.
+fn learn(
+    index: usize,
+    instance: &mut Instance,
+    probe: &Probe,
+    key: &Key,
+    &Bench { lab, progress, .. }: &Bench,
+) -> Result<(Trial, Model, f64)> {
     let Key { crps, test_crps, seed, .. } = *key;
     let measured = instance.capture(crps + test_crps, key.repeats, lab, progress)?;
     let time_limit = if probe.baseline > PLAINLY_BIASED { TOKEN_SECONDS } else { key.time_limit };
@@ -160,7 +92,9 @@ fn run(
             .filter(|_| probe.columns == 1)
             .map(|top| format!(",ceiling={}", top.clamp(0.5, 1.0))),
     );
-    let (clone, report) = attack::attack(&[&measured], &key.model, &options, lab, progress)?;
+    let (outcome, paused) =
+        pauses::during(|| attack::attack(&[&measured], &key.model, &options, lab, progress));
+    let (clone, report) = outcome?;
     let fell =
         |target: &attack::Target| matches!(target.verdict, Verdict::Broken | Verdict::Biased);
     let toughest = report
@@ -187,11 +121,12 @@ fn run(
         winner: report.winner,
         suggests: report.suggests,
         time_limit,
+        timed_out: Some(report.ending == Ending::TimeLimit),
         threads: lab.threads.count(),
         seconds: report.seconds,
         seed,
     };
-    Ok((trial, clone))
+    Ok((trial, clone, paused))
 }
 
 fn impersonate(

@@ -1,7 +1,7 @@
 //! How well predictions match measurements, and what that means.
 
 use crate::stats::{sign_test, wilson_interval};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The accuracy at which Fei et al. count an attack as a success.
 pub const BROKEN_AT: f64 = 0.9;
@@ -15,7 +15,7 @@ pub const CEILING_REACHED: f64 = 0.8;
 /// From few repeats a ceiling comes out high, by up to this share of the errors that it leaves.
 const CEILING_BIAS: f64 = 0.06;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Broken,

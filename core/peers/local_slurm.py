@@ -1,0 +1,153 @@
+"""A real single-node Slurm in a temporary folder, for as long as one command runs.
+
+    python3 core/peers/local_slurm.py target/release/puflab assess xor:k=2..3 --slurm
+
+It has its own munge key and socket, listens on free loopback ports, and needs no root. Jobs in the
+partition `urgent` pre-empt the others: `main` requeues its jobs, and `spot` ends them.
+"""
+
+import contextlib
+import getpass
+import ipaddress
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+CPUS = 4
+MAX_ARRAY_SIZE = 3
+CONFIG = """
+ClusterName=local
+SlurmctldHost={host}({address})
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser={user}
+SlurmdUser={user}
+AuthInfo=socket={folder}/munge.socket,cred_expire=5
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+MailProg=/bin/true
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+JobAcctGatherType=jobacct_gather/linux
+JobAcctGatherParams=OverMemoryKill
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+MaxArraySize={array_size}
+KillWait=2
+ReturnToService=2
+SlurmdParameters=config_overrides
+NodeName=node NodeHostname={host} NodeAddr={address} CPUs={cpus} RealMemory=16000
+PartitionName=main Nodes=node Default=YES MaxTime=1-0
+PartitionName=spot Nodes=node PreemptMode=CANCEL
+PartitionName=urgent Nodes=node PriorityTier=2 PreemptMode=OFF
+"""
+
+
+class Unavailable(Exception):
+    """This machine cannot run the cluster."""
+
+
+def daemon(name: str) -> str:
+    found = shutil.which(name, path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+    if not found:
+        raise FileNotFoundError(f"{name} is missing; .ci/packages.sh installs it")
+    return found
+
+
+def loopback_address() -> str:
+    """Slurm listens on every address, or else on that of the host's name."""
+    address = socket.gethostbyname(socket.gethostname())
+    if not ipaddress.ip_address(address).is_loopback:
+        raise Unavailable(f"this host's name stands for {address}, which is not loopback")
+    return address
+
+
+def free_ports(address: str) -> list[int]:
+    with socket.create_server((address, 0)) as one, socket.create_server((address, 0)) as other:
+        return [one.getsockname()[1], other.getsockname()[1]]
+
+
+def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what}")
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def cluster() -> Iterator[dict[str, str]]:
+    """Gives the environment in which Slurm's commands reach this cluster, and no other."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
+        foreign = ("SLURM_", "SBATCH_", "SQUEUE_", "SCANCEL_", "SINFO_")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        env["SLURM_CONF"] = str(folder / "slurm.conf")
+        address, log = loopback_address(), folder / "daemons.log"
+        facts = {"host": socket.gethostname().split(".")[0], "user": getpass.getuser()}
+        sizes = {"cpus": CPUS, "array_size": MAX_ARRAY_SIZE, "ports": free_ports(address)}
+        config = CONFIG.format(folder=folder, address=address, **facts, **sizes)
+        (folder / "slurm.conf").write_text(config)
+        (folder / "munge.key").touch(0o600)
+        (folder / "munge.key").write_bytes(os.urandom(128))
+        # munged wants its socket within everyone's reach. Slurm refuses other users' jobs.
+        folder.chmod(0o711)
+
+        def start(name: str, *flags: str) -> None:
+            with log.open("a") as output:
+                # In a session of its own, so that Ctrl-C leaves it to cancel the jobs.
+                process = subprocess.Popen(
+                    [daemon(name), *flags],
+                    env=env,
+                    cwd=folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+            stack.callback(process.wait)
+            stack.callback(process.terminate)
+
+        def ask(*command: str) -> str:
+            return subprocess.run(command, env=env, capture_output=True, text=True).stdout.strip()
+
+        try:
+            files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
+            flags = [f"--{flag}={folder}/munge.{ending}" for flag, ending in files.items()]
+            start("munged", "--foreground", *flags)
+            wait_until((folder / "munge.socket").exists, "munged")
+            start("slurmctld", "-D")
+            start("slurmd", "-D", "-N", "node")
+            wait_until(lambda: ask("sinfo", "--noheader", "--format=%t") == "idle", "the node")
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}:\n{log.read_text()}") from None
+        try:
+            yield env
+        finally:
+            ask("scancel", f"--user={facts['user']}")
+            wait_until(lambda: not ask("squeue", "--noheader"), "the jobs to end")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    with cluster() as environment:
+        # Ctrl-C is for the command, which may need the cluster to tidy up.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        status = subprocess.call(sys.argv[1:], env=environment)
+    sys.exit(status)

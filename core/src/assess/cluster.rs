@@ -1,0 +1,70 @@
+//! Sends the searches to Slurm. Each trial of a design decides the next, so a task is one design:
+//! it runs `puflab assess` on the shared folder, and the search here then finds every trial done.
+
+use super::folder::{EXPECTED_TOOLS, Folder};
+use super::{OPTIONS, Study};
+use crate::slurm::{Cluster, Command, absolute};
+use crate::{Lab, Options, Progress, Result, bail};
+
+const FAILURES_SHOWN: usize = 10;
+
+pub(super) fn run(
+    cluster: &Cluster,
+    studies: &mut [Study],
+    options: &Options,
+    folder: &Folder,
+    lab: &Lab,
+    progress: &Progress,
+) -> Result<()> {
+    let start = command_start(cluster, options, folder, lab)?;
+    // A design that is named twice is one task.
+    let mut distinct: Vec<&mut Study> = Vec::new();
+    for study in studies {
+        if distinct.iter().all(|earlier| earlier.device != study.device) {
+            distinct.push(study);
+        }
+    }
+    let command = |study: &&mut Study| [&start[..], &["--".into(), study.device.clone()]].concat();
+    let commands: Vec<_> = distinct.iter().map(command).collect();
+    let mut next_trial = |index: usize| distinct[index].missing_trial();
+    let failures = cluster.run(&commands, &mut next_trial, folder.path(), progress)?;
+    if failures.is_empty() {
+        return Ok(());
+    }
+    let shown: Vec<_> = failures.iter().take(FAILURES_SHOWN).map(|f| &*f.message).collect();
+    bail!(
+        Device,
+        "{} of {} designs could not be finished on Slurm. Every finished trial is kept.\n{}",
+        failures.len(),
+        commands.len(),
+        shown.join("\n")
+    )
+}
+
+/// All of a task's command but its design.
+fn command_start(
+    cluster: &Cluster,
+    options: &Options,
+    folder: &Folder,
+    lab: &Lab,
+) -> Result<Command> {
+    let mut command = vec![
+        "/bin/sh".into(),
+        "-c".into(),
+        format!(r#"export {EXPECTED_TOOLS}={}; exec "$0" "$@""#, folder.tools.checksum()?),
+        cluster.program()?,
+        "assess".into(),
+        format!("--threads={}", cluster.cpus),
+        format!("--results={}", absolute(folder.path())?),
+    ];
+    for key in OPTIONS.iter().map(|spec| spec.key) {
+        if key != "results" && options.is_given(key) {
+            command.push(format!("--{}={}", key.replace('_', "-"), options.get::<String>(key)?));
+        }
+    }
+    // In the order of loading, which is the order in a race.
+    let mut plugins: Vec<_> = lab.plugins().offers().map(|about| &about.path).collect();
+    plugins.dedup();
+    command.extend(plugins.iter().map(|path| format!("--plugin={path}")));
+    Ok(command)
+}

@@ -1,0 +1,83 @@
+//! One design's way from its first trial to its result.
+
+use super::adversary::Threat;
+use super::trials::Trials;
+use super::{Design, search};
+use crate::{Count, ErrorKind, Options, Result};
+use std::ops::RangeInclusive;
+
+const CRP_COUNTS: RangeInclusive<Count> = Count(100)..=Count(1_000_000_000);
+
+/// Which trials a search may ask for.
+pub(super) struct Scope {
+    pub chips: u64,
+    fewest: usize,
+    most: usize,
+    steps: u32,
+    threat: Option<Threat>,
+}
+
+impl Scope {
+    pub fn from_options(options: &Options) -> Result<Self> {
+        let most = options.within("max_crps", CRP_COUNTS)?;
+        Ok(Self {
+            chips: options.within("instances", 1..=1000)?,
+            fewest: options.within("min_crps", *CRP_COUNTS.start()..=most)?.0,
+            most: most.0,
+            steps: options.within("steps", 1..=50)?,
+            threat: Threat::from_options(options)?,
+        })
+    }
+}
+
+pub(super) struct Study<'a> {
+    pub device: String,
+    trials: Trials<'a>,
+    scope: &'a Scope,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(device: String, trials: Trials<'a>, scope: &'a Scope) -> Self {
+        Self { device, trials, scope }
+    }
+
+    /// The fewest CRPs that break the design. Finished trials are not run again.
+    fn search(&mut self) -> Result<Option<usize>> {
+        let Self { device, trials, scope } = self;
+        let (chips, most) = (trials.chips(), scope.most.min(trials.most_crps()));
+        let reach = scope.threat.as_ref().map(|threat| threat.crps(trials.repeats()));
+        let mut falls = |chip, crps| {
+            trials.falls(chip, crps).map_err(|error| match error.kind {
+                ErrorKind::NotFinished => error,
+                _ => error.at(&device),
+            })
+        };
+        let grid = search::grid(scope.fewest, most, scope.steps);
+        let crps_to_break = search::fewest(&grid, chips, &mut falls)?;
+        if let Some(crps) = reach {
+            // An adversary who can afford `crps_to_break` is settled without another trial.
+            let open = crps_to_break.is_none_or(|enough| crps < enough);
+            if open && (CRP_COUNTS.start().0..=most).contains(&crps) {
+                search::any(crps, chips, &mut falls)?;
+            }
+        }
+        Ok(crps_to_break)
+    }
+
+    /// The trial that the search needs next from the cluster.
+    pub fn missing_trial(&mut self) -> Result<Option<String>> {
+        match self.search() {
+            Err(error) if error.kind == ErrorKind::NotFinished => Ok(Some(error.message)),
+            outcome => outcome.map(|_| None),
+        }
+    }
+
+    /// The result, and how many of its trials were finished beforehand.
+    pub fn finish(mut self) -> Result<(Design, usize)> {
+        let crps_to_break = self.search()?;
+        let Self { device, trials, scope } = self;
+        let mut design = Design::new(device, trials.chips(), crps_to_break, trials.finished());
+        design.adversary = scope.threat.as_ref().map(|t| t.against(&design, trials.repeats()));
+        Ok((design, trials.reused()))
+    }
+}

@@ -1,0 +1,143 @@
+//! Slurm's own commands, and what their answers mean.
+
+use crate::{Result, ensure, error};
+use std::process::{Command, Stdio};
+
+/// Every state but these may still lead to a run.
+const ENDINGS: &[(&str, &str)] = &[
+    ("COMPLETED", "ended well, but its result never showed here"),
+    ("PREEMPTED", "was pre-empted"),
+    ("FAILED", "failed"),
+    ("CANCELLED", "was cancelled"),
+    ("TIMEOUT", "ran out of time; give sbatch a longer --time"),
+    ("OUT_OF_MEMORY", "ran out of memory; give sbatch a larger --mem"),
+    ("DEADLINE", "missed its deadline"),
+    ("NODE_FAIL", "lost its node"),
+    ("BOOT_FAIL", "lost its node"),
+];
+/// Parts of the reasons for which Slurm keeps a job waiting for ever.
+const DEAD_ENDS: &[&str] = &["PartitionTimeLimit", "PerJob", "NeverSatisfied", "launch failed"];
+
+/// One task of an array.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    /// As `scancel` takes it.
+    pub id: String,
+    pub name: String,
+    pub index: usize,
+    pub state: String,
+    pub reason: String,
+}
+
+impl Job {
+    fn parse(line: &str) -> Option<Self> {
+        let [id, index, state, reason, name] = line.splitn(5, '|').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let [id, state, reason, name] = [id, state, reason, name].map(String::from);
+        Some(Self { id, name, index: index.parse().ok()?, state, reason })
+    }
+
+    /// How the job ended, if it has.
+    pub fn ending(&self) -> Option<&'static str> {
+        ENDINGS.iter().find(|(state, _)| *state == self.state).map(|&(_, words)| words)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.state == "PENDING"
+    }
+
+    pub fn will_never_start(&self) -> bool {
+        self.is_pending() && DEAD_ENDS.iter().any(|part| self.reason.contains(part))
+    }
+}
+
+/// A missing command is a `Usage` error, and a failed one, which may pass, is `Io`.
+fn call(program: &str, arguments: &[impl AsRef<std::ffi::OsStr>]) -> Result<String> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null());
+    // A user's defaults for these would hide tasks, ask questions or block.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("SQUEUE_") || text.starts_with("SCANCEL_") || text == "SBATCH_WAIT" {
+            command.env_remove(name);
+        }
+    }
+    // Ctrl-C must not cut a submission short, or the cancellation after it.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let output = command.output().map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::NotFound => {
+            error!(Usage, "{program} is not on PATH; run this where Slurm's commands are")
+        }
+        _ => error!(Io, "cannot run {program}: {cause}"),
+    })?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), Io, "{program} failed: {}", complaint.trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+pub fn check_installed() -> Result<()> {
+    call("sbatch", &["--version"]).map(drop)
+}
+
+/// This user's array tasks, with those that ended in the last few minutes.
+pub fn jobs() -> Result<Vec<Job>> {
+    let flags =
+        ["--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%K|%T|%r|%j"];
+    Ok(call("squeue", &flags)?.lines().filter_map(Job::parse).collect())
+}
+
+/// The most tasks in one array.
+pub fn array_limit() -> Result<usize> {
+    let limit = limit_in(&call("scontrol", &["show", "config"])?);
+    ensure!(limit > 0, Usage, "this cluster takes no job arrays: its MaxArraySize is 0");
+    Ok(limit)
+}
+
+fn limit_in(config: &str) -> usize {
+    let limits = config.split(['\n', ',']).filter_map(|setting| {
+        let (name, value) = setting.rsplit_once('=')?;
+        let is_limit = ["MaxArraySize", "max_array_tasks"].iter().any(|n| name.trim().ends_with(n));
+        value.trim().parse().ok().filter(|_| is_limit)
+    });
+    limits.min().unwrap_or(usize::MAX)
+}
+
+pub fn submit(arguments: &[String]) -> Result<()> {
+    call("sbatch", arguments).map(drop)
+}
+
+pub fn cancel_job(job: &Job) -> Result<()> {
+    call("scancel", &[&job.id]).map(drop)
+}
+
+pub fn cancel_array(name: &str) -> Result<()> {
+    call("scancel", &[format!("--name={name}")]).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lower_of_the_two_array_limits_holds() {
+        let config = "MaxArraySize            = 1001\nMaxJobCount             = 10\n";
+        assert_eq!(limit_in(config), 1001);
+        assert_eq!(
+            limit_in(&format!("{config}SchedulerParameters = max_array_tasks=50,defer")),
+            50
+        );
+    }
+
+    #[test]
+    fn only_a_known_ending_ends_a_job() {
+        let job = |state: &str| Job::parse(&format!("7_2|2|{state}|None|a|b")).unwrap();
+        assert_eq!((job("RUNNING").index, &*job("RUNNING").name), (2, "a|b"));
+        assert!(job("OUT_OF_MEMORY").ending().unwrap().contains("--mem"));
+        for state in ["COMPLETING", "SUSPENDED", "REQUEUED", "A_NEW_STATE"] {
+            assert_eq!(job(state).ending(), None);
+        }
+        assert_eq!(Job::parse("8|N/A|RUNNING|None|no array"), None);
+    }
+}
