@@ -200,4 +200,11 @@ mod tests {
         extended.tools.attacks.insert("novel".into(), 7);
         assert!([newer, rebuilt, extended].iter().all(|key| folder.find(key).is_none()));
     }
+
+    #[test]
+    fn figures_read_back_to_the_last_bit() {
+        let figures: Vec<f64> = (1..1000).map(|count| f64::from(count) / 997.0).collect();
+        let stored: Vec<f64> = serde_json::from_slice(&encode(&figures).unwrap()).unwrap();
+        assert_eq!(stored, figures);
+    }
 }
