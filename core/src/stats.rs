@@ -1,9 +1,15 @@
-//! Confidence intervals and tests on counts.
+//! Means, confidence intervals and tests on counts.
 
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 /// The normal quantile of a two-sided 95% interval.
 pub const Z_95: f64 = 1.959_963_984_540_054;
+
+/// `None` if there are no values.
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
 
 /// Wilson's 95% interval for a `share` seen in `trials` independent trials.
 pub fn wilson_interval(share: f64, trials: f64) -> [f64; 2] {

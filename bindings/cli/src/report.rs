@@ -1,7 +1,8 @@
 //! The `--report` flag, which any command with a page can flatten into its arguments.
 
+use crate::session::to_json;
+use puflab::Result;
 use puflab::report::{Page, ReportFile};
-use puflab::{Result, error};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -27,8 +28,7 @@ impl Pending {
     }
 
     pub fn write_result(self, result: &impl serde::Serialize) -> Result<()> {
-        let json = || serde_json::to_value(result).map_err(|cause| error!(Internal, "{cause}"));
-        self.write(|| Page::of_result(&json()?))
+        self.write(|| Page::of_result(&to_json(result)?))
     }
 }
 

@@ -55,13 +55,15 @@ impl Session {
         text: impl FnOnce() -> String,
     ) -> Result<ExitCode> {
         match self.json {
-            true => {
-                print(&serde_json::to_value(report).map_err(|cause| error!(Internal, "{cause}"))?)
-            }
+            true => print(&to_json(report)?),
             false => print(&text().trim_end()),
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+pub fn to_json(report: &impl serde::Serialize) -> Result<serde_json::Value> {
+    serde_json::to_value(report).map_err(|cause| error!(Internal, "{cause}"))
 }
 
 /// A closed pipe, as after `| head`, is the reader's choice and no fault.

@@ -3,6 +3,7 @@
 mod adversary;
 mod cluster;
 mod design;
+mod findings;
 mod folder;
 mod instance;
 mod pauses;

@@ -46,11 +46,14 @@ pub struct Trial {
     pub seed: u64,
 }
 
+fn is_fall(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Broken | Verdict::Biased)
+}
+
 impl Trial {
     /// A likelihood test forgives errors, so a clone may pass it well short of the noise ceiling.
     pub fn falls(&self) -> bool {
-        matches!(self.verdict, Verdict::Broken | Verdict::Biased)
-            || self.impersonation_rate.is_some_and(|rate| rate >= 0.5)
+        is_fall(self.verdict) || self.impersonation_rate.is_some_and(|rate| rate >= 0.5)
     }
 }
 
@@ -95,8 +98,7 @@ fn learn(
     let (outcome, paused) =
         pauses::during(|| attack::attack(&[&measured], &key.model, &options, lab, progress));
     let (clone, report) = outcome?;
-    let fell =
-        |target: &attack::Target| matches!(target.verdict, Verdict::Broken | Verdict::Biased);
+    let fell = |target: &attack::Target| is_fall(target.verdict);
     let toughest = report
         .targets
         .iter()

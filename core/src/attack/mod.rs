@@ -11,7 +11,7 @@ mod split;
 pub use ceiling::noise_ceilings;
 pub use race::{CurvePoint, Ending, Trial};
 pub(crate) use raw::{Scale, mean};
-pub use score::{Score, Verdict};
+pub use score::{BROKEN_AT, Score, Verdict};
 pub(crate) use split::row_worth;
 
 use crate::crp::CrpSet;

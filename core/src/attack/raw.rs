@@ -44,7 +44,5 @@ impl Scale {
 }
 
 pub fn mean(values: impl Iterator<Item = f32>) -> f32 {
-    let (sum, count) =
-        values.fold((0.0, 0.0), |(sum, count), value| (sum + f64::from(value), count + 1.0));
-    (sum / count) as f32
+    crate::stats::mean(values.map(f64::from)).map_or(f32::NAN, |mean| mean as f32)
 }

@@ -3,7 +3,7 @@
 use super::plot::{Axis, Plot, Point, Series, Style};
 use super::{Page, Table, Tone, percent};
 use crate::assess::{Design, Report, Trial};
-use crate::attack::Verdict;
+use crate::attack::{BROKEN_AT, Verdict};
 
 /// More designs than this get their tables only.
 const MOST_PLOTTED: usize = 24;
@@ -62,10 +62,9 @@ fn against_crps(design: &Design, point: impl Fn(&Trial) -> Option<Point>) -> Plo
 
 fn accuracy(design: &Design) -> Plot {
     let mut plot = against_crps(design, |trial| {
-        let interval = Some(trial.accuracy_interval.map(|end| 100.0 * end));
-        Some(Point { x: trial.crps as f64, y: 100.0 * trial.accuracy, interval })
+        Some(Point::percent(trial.crps as f64, trial.accuracy, Some(trial.accuracy_interval)))
     });
-    plot.series.push(Series::level("90%", 90.0));
+    plot.series.push(Series::level(format!("{:.0}%", 100.0 * BROKEN_AT), 100.0 * BROKEN_AT));
     plot.series.extend(design.noise_ceiling.map(|top| Series::level("noise ceiling", 100.0 * top)));
     Plot { title: "Accuracy against CRPs", y: Axis::new("accuracy (%)", &[50.0, 100.0]), ..plot }
 }
@@ -73,7 +72,7 @@ fn accuracy(design: &Design) -> Plot {
 fn impersonation(design: &Design) -> Option<Plot> {
     design.impersonation_rate?;
     let plot = against_crps(design, |trial| {
-        Some(Point { x: trial.crps as f64, y: 100.0 * trial.impersonation_rate?, interval: None })
+        Some(Point::percent(trial.crps as f64, trial.impersonation_rate?, None))
     });
     let y = Axis::new("tries that pass the verifier (%)", &[0.0, 100.0]);
     Some(Plot { title: "Impersonation against CRPs", y, ..plot })
@@ -92,7 +91,6 @@ fn trials(design: &Design) -> Table {
             trial.winner.clone(),
         ]
     };
-    let rows =
-        [headings.map(String::from).to_vec()].into_iter().chain(design.trials.iter().map(row));
-    Table { title: format!("Trials of {}", design.device), rows: rows.collect() }
+    let title = format!("Trials of {}", design.device);
+    Table::with_headings(title, &headings, design.trials.iter().map(row))
 }

@@ -2,6 +2,7 @@
 
 use super::plot::{Axis, Plot, Point, Series, Style};
 use super::{Page, Table, Tone, percent};
+use crate::attack::{BROKEN_AT, Verdict};
 use crate::crp::file::Reading;
 use serde::Deserialize;
 
@@ -24,7 +25,7 @@ struct Target {
     accuracy: f64,
     accuracy_interval: [f64; 2],
     baseline: f64,
-    verdict: String,
+    verdict: Verdict,
     train_crps: usize,
     test_crps: usize,
     noise_ceiling: Option<f64>,
@@ -48,11 +49,11 @@ struct Step {
 }
 
 /// Worst first.
-const VERDICTS: [(&str, &str, Tone); 4] = [
-    ("broken", "Broken", Tone::Bad),
-    ("biased", "Biased", Tone::Bad),
-    ("weakened", "Weakened", Tone::Warning),
-    ("not-broken", "Not broken", Tone::Plain),
+const VERDICTS: [(Verdict, &str, Tone); 4] = [
+    (Verdict::Broken, "Broken", Tone::Bad),
+    (Verdict::Biased, "Biased", Tone::Bad),
+    (Verdict::Weakened, "Weakened", Tone::Warning),
+    (Verdict::NotBroken, "Not broken", Tone::Plain),
 ];
 const MAX_ROWS: usize = 100;
 
@@ -71,7 +72,9 @@ pub fn page(attack: &Attack) -> Page {
                 target.test_crps
             ));
             match name {
-                "biased" => format!("{word}: guessing alone predicts {baseline} of responses"),
+                Verdict::Biased => {
+                    format!("{word}: guessing alone predicts {baseline} of responses")
+                }
                 _ => format!(
                     "{word}: a model learnt from {} CRPs predicts {} of responses",
                     target.train_crps,
@@ -88,7 +91,7 @@ pub fn page(attack: &Attack) -> Page {
         attack.winner
     ));
     findings.extend(attack.suggests.iter().map(|design| format!("This suggests {design}.")));
-    if count("not-broken") > 0 {
+    if count(Verdict::NotBroken) > 0 {
         findings.push(
             "Not broken does not mean secure: more CRPs, more time or another attack may succeed."
                 .into(),
@@ -100,18 +103,14 @@ pub fn page(attack: &Attack) -> Page {
         let accuracy = format!("{} ({low} to {high})", percent(target.accuracy));
         vec![
             index.to_string(),
-            target.verdict.clone(),
+            target.verdict.to_string(),
             accuracy,
             percent(target.baseline),
             target.train_crps.to_string(),
             target.test_crps.to_string(),
         ]
     };
-    let headings =
-        |names: &[&str]| [names.iter().map(ToString::to_string).collect::<Vec<_>>()].into_iter();
-    let scores =
-        headings(&["target", "verdict", "accuracy", "baseline", "learnt from", "scored on"])
-            .chain(targets.iter().enumerate().map(row));
+    let headings = ["target", "verdict", "accuracy", "baseline", "learnt from", "scored on"];
     let run = |trial: &Trial| {
         vec![
             trial.model.clone(),
@@ -119,20 +118,15 @@ pub fn page(attack: &Attack) -> Page {
             trial.validation_accuracy.map(percent).unwrap_or_default(),
         ]
     };
-    let runs = headings(&["run", "samples", "validation accuracy"])
-        .chain(attack.trials.iter().take(MAX_ROWS).map(run));
+    let runs = attack.trials.iter().take(MAX_ROWS).map(run);
     let mut tables = vec![
-        Table { title: "Scores".into(), rows: scores.collect() },
-        Table { title: "Runs".into(), rows: runs.collect() },
+        Table::with_headings("Scores", &headings, targets.iter().enumerate().map(row)),
+        Table::with_headings("Runs", &["run", "samples", "validation accuracy"], runs),
     ];
     if !attack.read.is_empty() {
-        let read = |(number, reading): (usize, &Reading)| {
-            vec![format!("file {number}"), reading.to_string().replace("\n ", ";")]
-        };
-        tables.push(Table {
-            title: "What was read".into(),
-            rows: (1..).zip(&attack.read).map(read).collect(),
-        });
+        let named =
+            |(number, reading): (usize, &Reading)| (format!("file {number}"), reading.to_string());
+        tables.push(Table::of_readings((1..).zip(&attack.read).map(named)));
     }
     let plots =
         learning_curves(attack).into_iter().chain([accuracy_against_crps(targets)]).collect();
@@ -183,17 +177,15 @@ fn learning_curves(attack: &Attack) -> [Plot; 2] {
 }
 
 fn accuracy_against_crps(targets: &[Target]) -> Plot {
-    let point = |target: &Target| Point {
-        x: target.train_crps as f64,
-        y: 100.0 * target.accuracy,
-        interval: Some(target.accuracy_interval.map(|end| 100.0 * end)),
+    let point = |target: &Target| {
+        Point::percent(target.train_crps as f64, target.accuracy, Some(target.accuracy_interval))
     };
     let mut series = vec![Series {
         name: "clone".into(),
         style: Style::Dots,
         points: targets.iter().map(point).collect(),
     }];
-    series.push(Series::level("broken", 90.0));
+    series.push(Series::level("broken", 100.0 * BROKEN_AT));
     let ceilings: Vec<_> = targets
         .iter()
         .filter_map(|target| Some((f64::NAN, 100.0 * target.noise_ceiling?)))

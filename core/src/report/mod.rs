@@ -4,10 +4,12 @@
 
 mod assess;
 mod attack;
+mod flaws;
 mod html;
 mod inspect;
 mod plan;
 mod plot;
+mod svg;
 
 use crate::crp::file::AtomicFile;
 use crate::{Result, bail, ensure, error};
@@ -60,6 +62,21 @@ struct Table {
 }
 
 impl Table {
+    fn with_headings(
+        title: impl Into<String>,
+        headings: &[&str],
+        rows: impl Iterator<Item = Vec<String>>,
+    ) -> Self {
+        let headings = headings.iter().map(ToString::to_string).collect();
+        Self { title: title.into(), rows: std::iter::once(headings).chain(rows).collect() }
+    }
+
+    /// Takes each file's name, and how it was read.
+    fn of_readings(readings: impl Iterator<Item = (String, String)>) -> Self {
+        let rows = readings.map(|(name, reading)| vec![name, reading.replace("\n ", ";")]);
+        Self { title: "What was read".into(), rows: rows.collect() }
+    }
+
     fn of_figures(title: impl Into<String>, figures: Vec<(&str, String)>) -> Self {
         Self {
             title: title.into(),
