@@ -98,6 +98,9 @@ extern "C" {
  * `allowed_errors` and `verifier`. Finished trials stay in the folder `results`, by default
  * `puflab-trials`, so a job that was cancelled resumes when it is started again.
  *
+ * With `slurm=true` the trials run as Slurm job arrays, which cancelling the job cancels. That
+ * takes the options `sbatch`, `task_cpus`, `max_tasks`, `tries`, `file_delay` and `program`.
+ *
  * Its report has keys such as `designs/0/crps_to_break`, which is NaN if an instance held, and
  * `designs/0/tried_up_to`. Its progress and message are those of the current trial.
  *

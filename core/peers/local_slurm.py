@@ -38,8 +38,6 @@ SlurmdPidFile={folder}/slurmd.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
-JobAcctGatherType=jobacct_gather/linux
-JobAcctGatherParams=OverMemoryKill
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
@@ -104,7 +102,7 @@ def cluster() -> Iterator[dict[str, str]]:
         (folder / "slurm.conf").write_text(config)
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
-        # munged wants its socket within everyone's reach. Slurm refuses other users' jobs.
+        # munged wants its socket within everyone's reach.
         folder.chmod(0o711)
 
         def start(name: str, *flags: str) -> None:
