@@ -19,6 +19,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 CPUS = 4
 MAX_ARRAY_SIZE = 3
@@ -79,12 +80,13 @@ def free_ports(address: str) -> list[int]:
         return [one.getsockname()[1], other.getsockname()[1]]
 
 
-def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
+def wait_until(condition: Callable[[], Any], what: str, seconds: float = 60) -> Any:
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (outcome := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.05)
+    return outcome
 
 
 @contextlib.contextmanager

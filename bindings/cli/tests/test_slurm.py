@@ -97,6 +97,12 @@ def arrays(results="puflab-trials"):
     return sorted(len(json.loads(record.read_text())["commands"]) for record in records)
 
 
+def writing_end(pipe):
+    """None until someone reads the pipe."""
+    with contextlib.suppress(OSError):
+        return os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
+
+
 def script(name, body):
     path = Path("bin", name).absolute()
     path.parent.mkdir(exist_ok=True)
@@ -116,28 +122,25 @@ def test_a_sweep_gives_the_local_table_with_a_job_killed_halfway(slurm):
     sweep = ["arbiter:noise=0.1", "xor:n=32,k=1..2", "loop:q=2", *LINEAR, "--max-crps=3200"]
     sweep += ["--instances=2"]
     local = puflab("assess", *sweep, "--results=local")
-    # The first design's first task stands still after its second trial, so the kill finds it there.
-    program = script(
-        "puflab",
-        f"""case "$*" in *arbiter*) mkdir once 2>/dev/null && {{
-            "{BUILD}/puflab" "$@" &
-            until [ $(ls puflab-trials | grep -c trial-arbiter) -ge 2 ]; do sleep 0.002; done
-            kill -STOP $!; echo "$SLURM_ARRAY_JOB_ID"_$SLURM_ARRAY_TASK_ID >id; mv id halfway; wait
-        }};; esac
-        exec "{BUILD}/puflab" "$@" """,
-    )
-    with driver(*sweep, "--slurm", f"--program={program}") as process:
-        wait_until(Path("halfway").exists, "two trials")
-        before = stamps()
-        halfway = len(stamps("puflab-trials/trial-arbiter*"))
-        call("scancel", "--signal=KILL", Path("halfway").read_text().strip())
+    # A pipe in the place of its third trial holds the first design's task there, for the kill.
+    (third,) = Path("local").glob("trial-arbiter_seed1_*-320-*.json")
+    pipe = Path("puflab-trials", third.name)
+    pipe.parent.mkdir()
+    os.mkfifo(pipe)
+    with driver(*sweep, "--slurm") as process:
+        with os.fdopen(wait_until(lambda: writing_end(pipe), "the third trial"), "w"):
+            pipe.unlink()
+            before = stamps()
+            assert len(stamps("puflab-trials/trial-arbiter*")) == 2
+            first = min(running(), key=lambda job: list(map(int, job.split("_"))))
+            call("scancel", "--signal=KILL", first)
+            wait_until(lambda: first not in jobs(), "the kill")
         report = json.loads(output(process))
-    assert 2 <= halfway < len(local["designs"][0]["trials"])
     assert table(report) == table(local)
     assert (report["trials_run"], report["trials_reused"]) == (local["trials_run"], 0)
     assert before.items() <= stamps().items()
     logs = [log.read_text() for log in Path("puflab-trials/slurm").glob("*.log")]
-    assert sum(f"and {halfway} reused" in log for log in logs) == 1
+    assert sum("and 2 reused" in log for log in logs) == 1
     # Four designs need two arrays on this cluster, and the killed one a third.
     assert arrays() == [1, 1, local_slurm.MAX_ARRAY_SIZE]
 

@@ -291,7 +291,10 @@ impl Watch<'_> {
 
 fn describe_log(path: &Path) -> String {
     let Ok(log) = std::fs::read(path) else {
-        return format!("It left no log at {}, which every node must reach", path.display());
+        return format!(
+            "It has no log: it never began, or its node cannot write {}",
+            path.display()
+        );
     };
     let log = String::from_utf8_lossy(&log);
     let lines: Vec<_> = log.lines().map(printable).collect();
