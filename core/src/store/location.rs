@@ -31,7 +31,8 @@ pub(super) fn check_file_name(path: &Path) -> Result<()> {
         !looks_like_address(&path.to_string_lossy()) || path.is_file(),
         Usage,
         "a file's name looks like a server's address, and is not shown in case it holds a password. \
-         Only the store can be an address, written postgresql://USER@HOST:PORT/DATABASE"
+         Only the store can be an address, written postgresql://USER@HOST:PORT/DATABASE. If a \
+         file is meant, start its path with ./"
     );
     Ok(())
 }

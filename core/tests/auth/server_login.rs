@@ -50,6 +50,10 @@ fn another_host_must_prove_itself_unless_the_url_says_otherwise() {
     check("other.test", "", "require", Ok(true));
     check("other.test", "", "disable", Ok(false));
     check("localhost", "", "", Ok(true));
+    let authority = std::fs::read_to_string(server.file("ca.pem")).unwrap().replace('\n', "\r\n");
+    std::fs::write(server.file("notepad.pem"), format!("\u{feff}{authority}")).unwrap();
+    check("db.test", "notepad.pem", "", Ok(true));
+    check("db.test", &server.file("ca.key"), "", Err("no PEM block of the right kind"));
     check("db.test", "missing.pem", "", Err("cannot read the file in 'sslrootcert'"));
     check("db.test", "ca.pem", "verify_full", Err("'sslmode' must be"));
 

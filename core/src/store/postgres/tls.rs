@@ -1,13 +1,15 @@
 //! TLS that checks as much of the server's certificate as `sslmode` asks.
 
-use crate::{Error, Result, ensure, error};
+use crate::{Result, error};
+use encoding_rs_io::DecodeReaderBytes;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -33,27 +35,23 @@ pub struct Settings {
     pub identity: Option<[PathBuf; 2]>,
 }
 
-/// Names the parameter and not its value, which is part of the address.
-fn unreadable(parameter: &str, cause: pem::Error) -> Error {
-    match cause {
-        pem::Error::Io(cause) => error!(Usage, "cannot read the file in '{parameter}': {cause}"),
-        _ => error!(Usage, "the file in '{parameter}' is not the PEM file that it should be"),
-    }
-}
-
-fn certificates(parameter: &str, file: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let found =
-        CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let found = found.map_err(|cause| unreadable(parameter, cause))?;
-    ensure!(!found.is_empty(), Usage, "the file in '{parameter}' holds no PEM certificate");
-    Ok(found)
+/// Errors name the parameter and not its value, which is part of the address.
+fn read_pem<T: PemObject>(parameter: &str, file: &Path) -> Result<Vec<T>> {
+    let text = std::fs::File::open(file).map(DecodeReaderBytes::new).and_then(io::read_to_string);
+    let text =
+        text.map_err(|cause| error!(Usage, "cannot read the file in '{parameter}': {cause}"))?;
+    let found = T::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
+    let found = found.ok().filter(|found| !found.is_empty());
+    found.ok_or_else(|| {
+        error!(Usage, "the file in '{parameter}' has no PEM block of the right kind")
+    })
 }
 
 impl Settings {
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
         let trusted = match (self.checks, &self.roots) {
             (Checks::None, _) => Vec::new(),
-            (_, Roots::File(file)) => certificates("sslrootcert", file)?,
+            (_, Roots::File(file)) => read_pem("sslrootcert", file)?,
             _ => rustls_native_certs::load_native_certs().certs,
         };
         // Deprecated only for having no post-quantum key exchange. AWS-LC has, and is far larger.
@@ -71,10 +69,9 @@ impl Settings {
         Ok(MakeRustlsConnect::new(match &self.identity {
             None => builder.with_no_client_auth(),
             Some([certificate, key]) => {
-                let key = PrivateKeyDer::from_pem_file(key);
-                let key = key.map_err(|cause| unreadable("sslkey", cause))?;
+                let key = read_pem::<PrivateKeyDer>("sslkey", key)?.swap_remove(0);
                 builder
-                    .with_client_auth_cert(certificates("sslcert", certificate)?, key)
+                    .with_client_auth_cert(read_pem("sslcert", certificate)?, key)
                     .map_err(|cause| error!(Usage, "'sslcert' and 'sslkey' do not fit: {cause}"))?
             }
         }))
