@@ -6,6 +6,7 @@
 use crate::{Result, ensure, error};
 use fearless_simd::{dispatch, i8x64, prelude::*};
 use rand::RngExt;
+use std::array::from_fn;
 use std::ops::Range;
 
 /// Room for a folded challenge of 64 sub-challenges with 1,024 bits each.
@@ -107,11 +108,18 @@ impl<'a> ChallengeSlice<'a> {
     /// Writes `zero` or `one` for each bit, one challenge after another.
     pub fn unpack<T: Copy>(self, zero: T, one: T, out: &mut [T]) {
         assert_eq!(out.len(), self.len() * self.bits);
+        let fours: [[T; 4]; 16] =
+            from_fn(|nibble| from_fn(|index| if nibble >> index & 1 == 1 { one } else { zero }));
         for (challenge, row) in self.iter().zip(out.chunks_exact_mut(self.bits)) {
-            for (word, values) in challenge.iter().zip(row.chunks_mut(64)) {
-                for (index, value) in values.iter_mut().enumerate() {
-                    *value = if word >> index & 1 == 1 { one } else { zero };
+            let (eights, rest) = row.as_chunks_mut::<8>();
+            for (word, eights) in challenge.iter().zip(eights.chunks_mut(8)) {
+                for (byte, eight) in word.to_le_bytes().into_iter().zip(eights) {
+                    eight[..4].copy_from_slice(&fours[usize::from(byte & 15)]);
+                    eight[4..].copy_from_slice(&fours[usize::from(byte >> 4)]);
                 }
+            }
+            for (index, value) in (self.bits / 8 * 8..).zip(rest) {
+                *value = if bit(challenge, index) { one } else { zero };
             }
         }
     }

@@ -6,6 +6,8 @@
 // `puflab.h`, so none repeats them in a safety section.
 #![allow(unsafe_code, clippy::missing_safety_doc)]
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod assess;
 mod attack;
 mod boundary;
