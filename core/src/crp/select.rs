@@ -4,6 +4,29 @@ use super::{CrpSet, Responses, Shape};
 use crate::Challenges;
 
 impl CrpSet {
+    /// The first `most` rows but those `left_out`, which are in order.
+    pub(crate) fn without(&self, left_out: &[usize], most: usize) -> Self {
+        fn keep<T: Copy>(values: &[T], width: usize, left_out: &[usize], most: usize) -> Vec<T> {
+            let length = most.min(values.len() / width - left_out.len()) * width;
+            let (mut kept, mut start) = (Vec::with_capacity(length), 0);
+            for end in left_out.iter().map(|row| row * width).chain([values.len()]) {
+                kept.extend_from_slice(&values[start..end.min(start + length - kept.len())]);
+                start = end + width;
+            }
+            kept
+        }
+        let (Shape { challenge_bits, columns, repeats, .. }, all) =
+            (self.shape(), self.challenges());
+        let width = columns * repeats;
+        let responses = match self.responses() {
+            Responses::Bits(values) => Responses::Bits(keep(values, width, left_out, most)),
+            Responses::Real(values) => Responses::Real(keep(values, width, left_out, most)),
+        };
+        Challenges::from_words(challenge_bits, keep(all.words(), all.stride(), left_out, most))
+            .and_then(|challenges| Self::new(challenges, responses, columns, repeats))
+            .expect("rows of a valid set are valid")
+    }
+
     /// Makes one CRP of each `chips × times` of `rows`, which share a challenge: the chips'
     /// responses become columns, and each chip's `times` rows become repeats.
     pub(crate) fn select(&self, rows: &[usize], chips: usize, times: usize) -> Self {

@@ -1,4 +1,4 @@
-use crate::{random_set, read};
+use crate::{assert_refused, gzipped, parse, random_set, read};
 use puflab::crp::file::{self, Writer};
 use puflab::crp::{CrpSet, Responses};
 use puflab::{ErrorKind, Progress, Threads};
@@ -41,6 +41,33 @@ fn pieces_of_any_size_make_one_file() {
         writer.finish().unwrap();
         assert!(read(&path, "").unwrap().0 == all, "{extension}");
     }
+}
+
+#[test]
+fn large_arrays_are_read_from_disk_or_from_a_stream() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("set.mat");
+    // Both variables pass a megabyte, and neither fills its last word.
+    let crps = random_set(70_003, 75, 2, 1, true);
+    file::write(&path, &crps).unwrap();
+    let whole = std::fs::read(&path).unwrap();
+    assert!(read(&path, "").unwrap().0 == crps);
+    assert!(parse(gzipped(&whole), "").unwrap().0 == crps);
+    for length in [500, 2 << 20, whole.len() - 100] {
+        assert_refused(&whole[..length], "", &["cut short"]);
+    }
+}
+
+#[test]
+fn long_numbers_keep_every_bit() {
+    let crps = random_set(300, 128, 1, 1, false);
+    let row = |(words, bit): (&[u64], &u8)| {
+        format!("{},{bit}\n", (u128::from(words[1]) << 64 | u128::from(words[0])).reverse_bits())
+    };
+    let text: String = crps.challenges().iter().zip(crps.bits().unwrap()).map(row).collect();
+    assert!(parse(&text, "bits=128").unwrap().0 == crps);
+    let one_too_many = text + "340282366920938463463374607431768211456,1\n";
+    assert_refused(one_too_many, "bits=128", &["line 301", "does not fit"]);
 }
 
 #[test]

@@ -18,8 +18,9 @@ pub struct AtomicFile {
 impl AtomicFile {
     /// Fails at once if the place cannot be written.
     pub fn create(path: &Path) -> Result<Self> {
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        let existing = target.metadata().ok();
+        let existing = path.metadata().ok();
+        let resolved = existing.as_ref().and_then(|_| path.canonicalize().ok());
+        let target = resolved.unwrap_or_else(|| path.into());
         match &existing {
             Some(old) if !old.is_file() => return Err(Error::io(path, "not an ordinary file")),
             Some(old) if old.permissions().readonly() => {

@@ -141,7 +141,7 @@ pub fn open(path: &Path, settings: &Settings, reading: &mut Reading) -> Result<C
             }
             _ if mat::is_mat(&start) => (
                 "MATLAB .mat".into(),
-                Content::Arrays(Box::new(mat::Workspace::open(bytes, &allowance)?)),
+                Content::Arrays(Box::new(mat::Workspace::open(bytes, file, &allowance)?)),
             ),
             [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 bail!(

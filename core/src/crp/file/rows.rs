@@ -59,6 +59,10 @@ impl Rows {
     }
 
     pub fn append(&mut self, more: Self) -> Result<()> {
+        if self.count == 0 {
+            *self = more;
+            return Ok(());
+        }
         self.count += more.count;
         self.words.try_reserve(more.words.len()).map_err(out_of_memory)?;
         self.words.extend(more.words);

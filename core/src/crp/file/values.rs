@@ -52,6 +52,17 @@ impl Tally {
         self.others += usize::from((value != 0.0) & (value.abs() != 1.0));
     }
 
+    /// Counts bytes far more quickly than [`Self::add`]. Only a `signed` one can be −1.
+    pub fn of_bytes(values: &[i8], signed: bool) -> Self {
+        let count = |wanted| {
+            let part =
+                |part: &[i8]| part.iter().map(|&value| u8::from(value == wanted)).sum::<u8>();
+            values.chunks(224).map(|chunk| usize::from(part(chunk))).sum()
+        };
+        let [zeros, ones, minus_ones] = [count(0), count(1), if signed { count(-1) } else { 0 }];
+        Self { zeros, ones, minus_ones, others: values.len() - zeros - ones - minus_ones }
+    }
+
     /// What most of the values are, so that a stray one is reported and does not turn bits into
     /// measurements. `None` if they are all 1.
     pub fn coding(self) -> Option<Coding> {
@@ -63,6 +74,15 @@ impl Tally {
         } else {
             (self.zeros > 0).then_some(Coding::Bits)
         }
+    }
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.zeros += more.zeros;
+        self.ones += more.ones;
+        self.minus_ones += more.minus_ones;
+        self.others += more.others;
     }
 }
 

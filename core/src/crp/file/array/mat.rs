@@ -1,14 +1,14 @@
 //! MATLAB's level 5 files, which `save -v6` and `save -v7` write.
 
 use super::element::{Element, Kind};
-use super::{Array, Arrays, REAL_MARK};
+use super::{Array, Arrays, REAL_MARK, planes};
 use crate::crp::file::container::Allowance;
 use crate::crp::file::reading::printable;
 use crate::crp::file::{AtomicFile, read_error};
 use crate::crp::{CrpSet, Responses};
 use crate::{Result, bail, ensure, error};
-use puflab_base::challenges::bit;
-use std::io::{self, BufWriter, Read, Write};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 // Data types.
@@ -26,6 +26,9 @@ const DOUBLE_CLASS: u32 = 6;
 const LAST_NUMERIC_CLASS: u32 = 15;
 const COMPLEX: u32 = 0x800;
 
+const LARGE_BYTES: usize = 1 << 20;
+/// Enough of a variable to hold all that comes before its data.
+const HEAD_BYTES: u64 = 1024;
 const MAX_STRUCT_DEPTH: usize = 4;
 const MAX_VARIABLES: usize = 10_000;
 
@@ -33,16 +36,27 @@ pub fn is_mat(start: &[u8]) -> bool {
     matches!(start.get(124..128), Some([0, 1 | 2, b'I', b'M'] | [1 | 2, 0, b'M', b'I']))
 }
 
-/// Every variable, unpacked into one buffer.
+/// Every variable, unpacked into one buffer, but for large plain arrays that can stay on disk.
 pub struct Workspace {
     bytes: Vec<u8>,
     big_endian: bool,
     arrays: Vec<Array>,
-    places: Vec<Range<usize>>,
+    places: Vec<Place>,
+    disk: Option<File>,
+}
+
+enum Place {
+    Memory(Range<usize>),
+    Disk { start: u64, length: u64 },
 }
 
 impl Workspace {
-    pub fn open(mut file: Box<dyn Read>, allowance: &Allowance) -> Result<Self> {
+    /// `disk` is the same open file as `file` reads, with the same position, if that can seek.
+    pub fn open(
+        mut file: Box<dyn Read>,
+        disk: Option<File>,
+        allowance: &Allowance,
+    ) -> Result<Self> {
         let mut header = [0; 128];
         file.read_exact(&mut header).map_err(read_error)?;
         let is_hdf5 = header[124] | header[125] == 2;
@@ -51,8 +65,13 @@ impl Workspace {
             Input,
             "MATLAB's -v7.3 files are not read; save it with save(..., '-v7')"
         );
-        let mut this =
-            Self { bytes: vec![], big_endian: header[126] == b'M', arrays: vec![], places: vec![] };
+        let mut this = Self {
+            bytes: vec![],
+            big_endian: header[126] == b'M',
+            arrays: vec![],
+            places: vec![],
+            disk,
+        };
         loop {
             let start = this.bytes.len();
             if file.by_ref().take(8).read_to_end(&mut this.bytes).map_err(read_error)? == 0 {
@@ -61,6 +80,13 @@ impl Workspace {
             let tag = this.word(start).zip(this.word(start + 4));
             let (kind, size) = tag.ok_or_else(|| error!(Input, "the file is cut short"))?;
             let mut body = file.by_ref().take(size.into());
+            this.bytes.reserve((size as usize).min(LARGE_BYTES));
+            if kind == MATRIX && size as usize > LARGE_BYTES {
+                body.by_ref().take(HEAD_BYTES).read_to_end(&mut this.bytes).map_err(read_error)?;
+                if this.leave_on_disk(start, body.limit()).map_err(read_error)? {
+                    continue;
+                }
+            }
             if kind == COMPRESSED {
                 this.bytes.truncate(start);
                 let unpacking = flate2::read::ZlibDecoder::new(&mut body);
@@ -81,6 +107,29 @@ impl Workspace {
                 bail!(Input, "variable {} is damaged", this.arrays.len() + 1);
             }
         }
+    }
+
+    /// Adds the variable whose head is at `start`, and skips its `unread` bytes, if it is one array.
+    fn leave_on_disk(&mut self, start: usize, unread: u64) -> io::Result<bool> {
+        let Some(mut disk) = self.disk.as_ref() else { return Ok(false) };
+        let (here, held, known) = (disk.stream_position()?, self.bytes.len(), self.arrays.len());
+        // Flags, sizes, a name and the data, which a plain array has in this order.
+        let mut rest = start + 8..held + unread as usize;
+        let parts = [(); 4].map(|()| self.element(&mut rest).map(|(_, place)| place));
+        let [Some(flags), Some(_), Some(_), Some(data)] = parts else { return Ok(false) };
+        let is_plain = self.word(flags.start).is_some_and(|flags| flags & 0xff >= DOUBLE_CLASS);
+        if !is_plain || data.start > held || here + unread > disk.metadata()?.len() {
+            return Ok(false);
+        }
+        if self.add_variable(&mut (start..rest.end), None, 0).is_none() {
+            return Ok(false);
+        }
+        let length = data.len() as u64;
+        self.places[known..]
+            .fill_with(|| Place::Disk { start: here - (held - data.start) as u64, length });
+        self.bytes.truncate(start);
+        self.disk.as_ref().map(|mut disk| disk.seek(SeekFrom::Start(here + unread))).transpose()?;
+        Ok(true)
     }
 
     fn word(&self, at: usize) -> Option<u32> {
@@ -158,7 +207,7 @@ impl Workspace {
         // The nameless variable is where MATLAB keeps the insides of objects.
         if !name.is_empty() {
             self.arrays.push(Array { name, shape, column_major: true, element });
-            self.places.push(place);
+            self.places.push(Place::Memory(place));
         }
         Some(())
     }
@@ -170,13 +219,22 @@ impl Arrays for Workspace {
     }
 
     fn data(&mut self, index: usize) -> Result<Box<dyn Read + '_>> {
-        Ok(Box::new(&self.bytes[self.places[index].clone()]))
+        match self.places[index] {
+            Place::Memory(ref place) => Ok(Box::new(&self.bytes[place.clone()])),
+            Place::Disk { start, length } => {
+                let mut disk = self.disk.as_ref().expect("only a file on disk has such places");
+                disk.seek(SeekFrom::Start(start)).map_err(read_error)?;
+                Ok(Box::new(BufReader::new(disk.take(length))))
+            }
+        }
     }
 }
 
 /// Writes `challenges` (N×n) and `responses` (N×m×r), which load as doubles. Bits are 0 and 1.
 pub fn write(crps: &CrpSet, file: &mut AtomicFile) -> io::Result<()> {
-    let (shape, count, mut out) = (crps.shape(), crps.len(), BufWriter::new(file));
+    let (shape, count, mut out) =
+        (crps.shape(), crps.len(), BufWriter::with_capacity(1 << 16, file));
+    let mut planes = Default::default();
     write!(out, "{:116}\0\0\0\0\0\0\0\0\0\x01IM", "MATLAB 5.0 MAT-file, written by puflab")?;
     write_variable(
         &mut out,
@@ -184,7 +242,11 @@ pub fn write(crps: &CrpSet, file: &mut AtomicFile) -> io::Result<()> {
         &[count, shape.challenge_bits],
         UINT8,
         |column, bytes| {
-            bytes.extend(crps.challenges().iter().map(|row| u8::from(bit(row, column))));
+            if column.is_multiple_of(64) {
+                planes::split(crps.challenges(), column / 64, &mut planes);
+            }
+            let mask = 1 << (column % 8);
+            bytes.extend(planes[column / 8 % 8].iter().map(|byte| u8::from(byte & mask != 0)));
         },
     )?;
     let sizes = [count, shape.columns, shape.repeats];
@@ -216,7 +278,7 @@ fn write_variable(
     name: &str,
     shape: &[usize],
     stored: u32,
-    fill_column: impl Fn(usize, &mut Vec<u8>),
+    mut fill_column: impl FnMut(usize, &mut Vec<u8>),
 ) -> io::Result<()> {
     let tag = |kind: u32, size: usize| [kind.to_le_bytes(), (size as u32).to_le_bytes()].concat();
     let element = |kind, data: &[u8]| {

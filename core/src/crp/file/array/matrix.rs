@@ -3,6 +3,7 @@
 //! Memory grows with the data that has arrived, never with what a header claims.
 
 use super::element::{Element, Kind};
+use super::planes;
 use crate::crp::Responses;
 use crate::crp::file::values::{Coding, Tally};
 use crate::crp::file::{Source, read_error};
@@ -67,12 +68,15 @@ impl Matrix {
         Ok(())
     }
 
-    fn small_values(&self, bytes: &[u8], out: &mut Vec<i8>) {
-        if (self.element.kind, self.element.size) == (Kind::Signed, 1) {
-            out.clear();
-            out.extend_from_slice(bytemuck::cast_slice(bytes));
-        } else {
-            self.element.decode(bytes, out, small);
+    /// The values as bytes, in `spare` if they are not bytes already, and whether 255 is −1.
+    fn small_values<'a>(&self, bytes: &'a [u8], spare: &'a mut Vec<i8>) -> (&'a [i8], bool) {
+        match (self.element.kind, self.element.size) {
+            (Kind::Signed, 1) => (bytemuck::cast_slice(bytes), true),
+            (Kind::Unsigned, 1) => (bytemuck::cast_slice(bytes), false),
+            _ => {
+                self.element.decode(bytes, spare, small);
+                (spare, true)
+            }
         }
     }
 
@@ -85,7 +89,7 @@ impl Matrix {
         source: Source,
     ) -> Result<(Vec<u64>, Coding, Vec<u8>)> {
         let ([count, width, _], size, stride) = (self.sizes, self.element.size, bits.div_ceil(64));
-        let (mut words, mut rest, mut values, mut ones) =
+        let (mut words, mut rest, mut spare, mut ones) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut coding, mut packed) = (None, Challenges::new(bits)?);
         let whole_rows = CHUNK_VALUES.div_ceil(width) * width;
@@ -108,10 +112,8 @@ impl Matrix {
                     bytes = &kept;
                 }
             }
-            self.small_values(bytes, &mut values);
-            coding = coding.or_else(|| {
-                values.iter().map(|&value| f64::from(value)).collect::<Tally>().coding()
-            });
+            let (values, signed) = self.small_values(bytes, &mut spare);
+            coding = coding.or_else(|| Tally::of_bytes(values, signed).coding());
             let low = if coding == Some(Coding::Signs) { -1 } else { 0 };
             let is_bad = |&value: &i8| (value != 1) & (value != low);
             // The fold is vectorised, unlike the search.
@@ -135,29 +137,28 @@ impl Matrix {
                     hint,
                 ));
             }
-            ones.clear();
-            ones.extend(values.iter().map(|&value| u8::from(value == 1)));
             if !self.column_major {
+                ones.clear();
+                ones.extend(values.iter().map(|&value| u8::from(value == 1)));
                 packed.refill_from_bytes(&ones, row)?;
                 words.try_reserve(packed.len() * stride).map_err(out_of_memory)?;
                 words.extend_from_slice(packed.as_slice().words());
                 return Ok(());
             }
-            // One plane of words for each 64 columns, interleaved below.
-            let start = column / 64 * count + row;
-            if column.is_multiple_of(64) {
-                words.try_reserve(ones.len()).map_err(out_of_memory)?;
-                words.resize(start + ones.len(), 0);
+            // Here `ones` gathers the planes.
+            let (start, mask) = (column / 8 * count + row, 1 << (column % 8));
+            if column.is_multiple_of(8) {
+                ones.try_reserve(values.len()).map_err(out_of_memory)?;
+                ones.resize(start + values.len(), 0);
             }
-            words[start..]
-                .iter_mut()
-                .zip(&ones)
-                .for_each(|(word, &one)| *word |= u64::from(one) << (column % 64));
+            let pairs = ones[start..].iter_mut().zip(values);
+            pairs.for_each(|(byte, &value)| *byte |= if value == 1 { mask } else { 0 });
             Ok(())
         })?;
-        if self.column_major && stride > 1 {
-            words =
-                (0..count * stride).map(|at| words[at % stride * count + at / stride]).collect();
+        if self.column_major {
+            words.try_reserve_exact(count * stride).map_err(out_of_memory)?;
+            words.resize(count * stride, 0);
+            planes::join(&ones, stride, &mut words);
         }
         let coding = coding.unwrap_or(usual);
         if coding == Coding::Signs {
@@ -221,14 +222,15 @@ impl Matrix {
     ) -> Result<(Responses, Coding)> {
         // Bytes until a value needs more, so that bits stored as doubles take little memory.
         let (mut smalls, mut reals) = (Vec::<i8>::new(), Vec::new());
-        let (mut values, mut tally) = (Vec::new(), Tally::default());
+        let (mut spare, mut values, mut tally) = (Vec::new(), Vec::new(), Tally::default());
         self.chunks(data, [CHUNK_VALUES, usize::MAX], source, |_, bytes| {
-            self.element.decode(bytes, &mut values, |value| value);
-            values.iter().for_each(|&value| tally.add(value));
+            let (more, signed) = self.small_values(bytes, &mut spare);
+            tally += Tally::of_bytes(more, signed);
             if tally.others == 0 && given != Some(Coding::Real) {
-                smalls.try_reserve(values.len()).map_err(out_of_memory)?;
-                smalls.extend(values.iter().map(|&value| small(value)));
+                smalls.try_reserve(more.len()).map_err(out_of_memory)?;
+                smalls.extend_from_slice(more);
             } else {
+                self.element.decode(bytes, &mut values, |value| value);
                 reals.try_reserve(smalls.len() + values.len()).map_err(out_of_memory)?;
                 reals.extend(std::mem::take(&mut smalls).into_iter().map(f64::from));
                 reals.append(&mut values);
@@ -241,7 +243,10 @@ impl Matrix {
             if coding == Coding::Real { !value.is_finite() } else { coding.bit(value).is_none() }
         };
         let all = smalls.iter().map(|&value| f64::from(value)).chain(reals.iter().copied());
-        if let Some((at, value)) = all.enumerate().find(|&(_, value)| is_bad(value)) {
+        let strays = if coding == Coding::Signs { tally.zeros } else { tally.minus_ones };
+        if strays + tally.others > 0
+            && let Some((at, value)) = all.enumerate().find(|&(_, value)| is_bad(value))
+        {
             let (name, row, expected) =
                 (&self.name, at / (self.sizes[1] * self.sizes[2]) + 1, coding.expected());
             let hint = if value.is_finite() {

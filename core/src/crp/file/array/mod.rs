@@ -4,6 +4,7 @@ mod element;
 pub mod mat;
 mod matrix;
 pub mod npy;
+mod planes;
 
 use super::Source;
 use super::reading::{Reading, listed, quoted};

@@ -4,7 +4,7 @@ use super::element::{Element, Kind};
 use super::{Array, Arrays, REAL_MARK};
 use crate::crp::file::container::{Archive, member};
 use crate::crp::file::reading::quoted;
-use crate::crp::file::{AtomicFile, packed, read_error};
+use crate::crp::file::{AtomicFile, read_error};
 use crate::crp::{CrpSet, Responses};
 use crate::{Result, ensure, error};
 use std::io::{self, BufWriter, Read, Write};
@@ -132,11 +132,11 @@ pub fn write(crps: &CrpSet, file: &mut AtomicFile) -> io::Result<()> {
     let signs = |bits: &[u8]| bits.iter().map(|bit| bit.wrapping_neg() | 1).collect::<Vec<_>>();
     let (shape, mut zip) = (crps.shape(), ZipWriter::new(BufWriter::new(file)));
     start(&mut zip, "challenges", "|i1", &[crps.len(), shape.challenge_bits])?;
+    let mut rows = Vec::new();
     for chunk in crps.challenges().chunks((1 << 18) / shape.challenge_bits) {
-        let padded = signs(&packed::unpack(chunk.words(), usize::MAX));
-        let rows: Vec<_> =
-            padded.chunks(chunk.stride() * 64).map(|row| &row[..shape.challenge_bits]).collect();
-        zip.write_all(&rows.concat())?;
+        rows.resize(chunk.len() * shape.challenge_bits, 0);
+        chunk.unpack(1, u8::MAX, &mut rows);
+        zip.write_all(&rows)?;
     }
     let sizes = [crps.len(), shape.columns, shape.repeats];
     match crps.responses() {

@@ -27,7 +27,23 @@ static DIGITS: [u8; 256] = {
 
 impl Radix {
     /// The narrowest radix that `field` can be in.
+    #[inline]
     pub fn of(field: &[u8]) -> Option<Self> {
+        Self::of_bare(field).or_else(|| Self::of_marked(field))
+    }
+
+    /// As [`Self::of`], for digits with no prefix and nothing between them.
+    #[inline(always)]
+    pub fn of_bare(field: &[u8]) -> Option<Self> {
+        match field {
+            [b'0', b'b', ..] => None,
+            _ if Self::Binary.spells(field) => Some(Self::Binary),
+            _ if Self::Decimal.spells(field) => Some(Self::Decimal),
+            _ => Self::Hex.spells(field).then_some(Self::Hex),
+        }
+    }
+
+    fn of_marked(field: &[u8]) -> Option<Self> {
         if field.windows(2).any(|pair| pair == b"-1") {
             return Self::Signs
                 .digits(field)
@@ -36,6 +52,21 @@ impl Radix {
         }
         let fits = |radix: &Self| radix.digits(field).is_some();
         [Self::Binary, Self::Decimal, Self::Hex].into_iter().find(fits)
+    }
+
+    /// Whether there are digits, and nothing else.
+    #[inline(always)]
+    fn spells(self, digits: &[u8]) -> bool {
+        let fine = |&eight: &[u8; 8]| match self {
+            Self::Hex => eight_hex(eight).1,
+            Self::Decimal => eight_decimal(eight).1,
+            _ => eight_binary(eight).1,
+        };
+        let is_digit = |&digit: &u8| DIGITS[usize::from(digit)] < self.base();
+        match digits.last_chunk() {
+            Some(last) => fine(last) && digits[..digits.len() - 1].as_chunks().0.iter().all(fine),
+            None => !digits.is_empty() && digits.iter().all(is_digit),
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -47,7 +78,7 @@ impl Radix {
         }
     }
 
-    fn base(self) -> u8 {
+    pub fn base(self) -> u8 {
         match self {
             Self::Binary | Self::Signs => 2,
             Self::Decimal => 10,
@@ -71,17 +102,19 @@ impl Radix {
     }
 
     /// The bare digits. They may be written in groups of one size, such as `B9 9F` or `1, 0, 1`.
+    #[inline]
     pub fn digits(self, field: &[u8]) -> Option<Cow<'_, [u8]>> {
         let field = self.without_prefix(field);
-        let valid = |digits: &[u8]| {
-            !digits.is_empty()
-                && digits.iter().all(|&digit| DIGITS[usize::from(digit)] < self.base())
-        };
-        if valid(field) && self != Self::Signs {
-            return Some(field.into());
+        if self != Self::Signs && self.spells(field) {
+            Some(field.into())
+        } else {
+            self.joined(field).map(Cow::Owned)
         }
+    }
+
+    fn joined(self, field: &[u8]) -> Option<Vec<u8>> {
         let groups = field.split(|byte| b" ,_".contains(byte)).filter(|group| !group.is_empty());
-        let digits = match self {
+        let digits: Vec<u8> = match self {
             Self::Decimal => field.strip_suffix(b".0").filter(|whole| whole.len() <= 15)?.into(),
             Self::Signs => groups
                 .map(|group| {
@@ -98,7 +131,7 @@ impl Radix {
                     .then(|| groups.concat())?
             }
         };
-        valid(&digits).then_some(digits.into())
+        self.spells(&digits).then_some(digits)
     }
 }
 
@@ -207,7 +240,15 @@ fn power_of_two<const BITS: usize>(digits: &[u8], out: &mut [u64]) -> bool {
     valid && beyond == 0
 }
 
-const ONES: u64 = 0x0101_0101_0101_0101;
+pub const ONES: u64 = 0x0101_0101_0101_0101;
+
+/// Sets the top bit of each byte that is from `low` to `high`, which are ASCII. The other bits mean nothing.
+#[inline(always)]
+pub fn within(bytes: u64, low: u8, high: u8) -> u64 {
+    // Adding carries into the top bit of each byte that reaches a bound.
+    let ascii = bytes & (0x7f * ONES);
+    (ascii + u64::from(0x80 - low) * ONES) & !(ascii + u64::from(0x7f - high) * ONES) & !bytes
+}
 
 /// The value of eight digits, worked out in one word, and whether all were digits.
 #[inline(always)]
@@ -219,12 +260,7 @@ fn eight_binary(digits: [u8; 8]) -> (u64, bool) {
 #[inline(always)]
 fn eight_hex(digits: [u8; 8]) -> (u64, bool) {
     let text = u64::from_be_bytes(digits);
-    let ascii = text & (0x7f * ONES);
-    // Adding carries into the top bit of each byte that reaches a bound.
-    let within = |bytes: u64, low: u8, high: u8| {
-        (bytes + u64::from(0x80 - low) * ONES) & !(bytes + u64::from(0x7f - high) * ONES)
-    };
-    let valid = (within(ascii, b'0', b'9') | within(ascii | (0x20 * ONES), b'a', b'f')) & !text;
+    let valid = within(text, b'0', b'9') | within(text | (0x20 * ONES), b'a', b'f');
     let nibbles = (text & (0x0f * ONES)) + 9 * (text >> 6 & ONES);
     let bytes = (nibbles | nibbles >> 4) & 0x00ff_00ff_00ff_00ff;
     let halves = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
@@ -233,18 +269,27 @@ fn eight_hex(digits: [u8; 8]) -> (u64, bool) {
 
 #[inline(always)]
 fn decimal(digits: &[u8], out: &mut [u64]) -> bool {
-    let (head, eights) = digits.as_rchunks();
-    let mut valid = head.iter().all(u8::is_ascii_digit);
-    out[0] = head.iter().fold(0, |value, digit| value * 10 + u64::from(digit & 0x0f));
-    for &eight in eights {
-        let (mut carry, fine) = eight_decimal(eight);
+    let (head, sixteens) = digits.as_rchunks::<16>();
+    let (top, eight) = head.as_rchunks();
+    let mut valid = top.iter().all(u8::is_ascii_digit);
+    out[0] = top.iter().fold(0, |value, digit| value * 10 + u64::from(digit & 0x0f));
+    let mut append = |value: u64, eights: &[[u8; 8]]| {
+        eights.iter().map(|&eight| eight_decimal(eight)).fold(value, |value, (more, fine)| {
+            valid &= fine;
+            value.wrapping_mul(100_000_000).wrapping_add(more)
+        })
+    };
+    out[0] = append(out[0], eight);
+    let mut beyond = 0;
+    for sixteen in sixteens {
+        let mut carry = append(0, sixteen.as_chunks().0);
         for word in out.iter_mut() {
-            let product = u128::from(*word) * 100_000_000 + u128::from(carry);
+            let product = u128::from(*word) * 10_000_000_000_000_000 + u128::from(carry);
             (*word, carry) = (product as u64, (product >> 64) as u64);
         }
-        valid &= fine & (carry == 0);
+        beyond |= carry;
     }
-    valid
+    valid && beyond == 0
 }
 
 #[inline(always)]

@@ -1,10 +1,19 @@
 //! Writes `.csv` (a bit in each field) and `.txt` (`hex;bit`).
 
 use crate::crp::{CrpSet, Responses};
-use puflab_base::challenges::bit;
 use std::io::{self, Write};
 
-const FLUSH_BYTES: usize = 1 << 18;
+const FLUSH_BYTES: usize = 1 << 17;
+/// Each packed byte's two digits. Its lowest bit is the leftmost.
+static HEX_PAIRS: [[u8; 2]; 256] = {
+    let (mut pairs, mut byte) = ([[0; 2]; 256], 0);
+    while byte < 256 {
+        let (digits, value) = (b"0123456789ABCDEF", (byte as u8).reverse_bits() as usize);
+        pairs[byte] = [digits[value / 16], digits[value % 16]];
+        byte += 1;
+    }
+    pairs
+};
 
 pub struct Encoder {
     one_field: bool,
@@ -27,8 +36,11 @@ impl Encoder {
         let plain =
             shape.columns * shape.repeats == 1 && !shape.real_valued && bits.is_multiple_of(8);
         // Rows without a letter would pass for decimal, and those with an E for numbers.
-        let has_letter =
-            |row: &[u64]| (0..bits / 4).any(|at| matches!(nibble(row, at), 10..=13 | 15));
+        let has_letter = |row: &[u64]| {
+            let bytes = bytemuck::cast_slice::<_, u8>(row).iter();
+            let mut digits = bytes.flat_map(|&byte| HEX_PAIRS[usize::from(byte)]);
+            digits.any(|digit| matches!(digit, b'A'..=b'D' | b'F'))
+        };
         let shows_hex = || {
             bits >= 32
                 && crps.challenges().iter().take(256).filter(|row| has_letter(row)).count() * 2
@@ -59,35 +71,46 @@ impl Encoder {
             self.started = true;
         }
         let separator = separator.as_bytes()[0];
-        for (row, challenge) in crps.challenges().iter().enumerate() {
-            let digit = |index| b'0' + u8::from(bit(challenge, index));
-            if !self.one_field {
-                text.extend((0..bits).flat_map(|index| [digit(index), separator]));
-                text.pop();
-            } else if bits.is_multiple_of(4) {
-                text.extend((0..bits / 4).map(|at| b"0123456789ABCDEF"[nibble(challenge, at)]));
+        out.write_all(&text)?;
+        let is_hex = self.one_field && bits.is_multiple_of(4);
+        // A challenge is `length` digits long, and is first spelt into `step` bytes.
+        let length = if is_hex {
+            bits / 4
+        } else if self.one_field {
+            bits
+        } else {
+            2 * bits - 1
+        };
+        let step =
+            if is_hex { 16 * bits.div_ceil(64) } else { length + usize::from(!self.one_field) };
+        let (rows, mut digits) = (FLUSH_BYTES.div_ceil(step + 2 * width), Vec::new());
+        for (index, challenges) in crps.challenges().chunks(rows).enumerate() {
+            digits.resize(challenges.len() * step, 0);
+            if is_hex {
+                let bytes = bytemuck::cast_slice::<_, u8>(challenges.words());
+                let pairs = digits.as_chunks_mut().0.iter_mut().zip(bytes);
+                pairs.for_each(|(pair, &byte)| *pair = HEX_PAIRS[usize::from(byte)]);
+            } else if self.one_field {
+                challenges.unpack(b'0', b'1', &mut digits);
             } else {
-                text.extend((0..bits).map(digit));
+                challenges.unpack([b'0', separator], [b'1', separator], digits.as_chunks_mut().0);
             }
-            for at in row * width..(row + 1) * width {
-                match crps.responses() {
-                    Responses::Bits(values) => text.extend([separator, b'0' + values[at]]),
-                    Responses::Real(values) => {
-                        write!(text, "{}{:?}", char::from(separator), values[at])?
+            text.clear();
+            text.reserve(challenges.len() * (length + 2 * width + 1));
+            for (row, digits) in (index * rows..).zip(digits.chunks_exact(step)) {
+                text.extend_from_slice(&digits[..length]);
+                for at in row * width..(row + 1) * width {
+                    match crps.responses() {
+                        Responses::Bits(values) => text.extend([separator, b'0' + values[at]]),
+                        Responses::Real(values) => {
+                            write!(text, "{}{:?}", char::from(separator), values[at])?
+                        }
                     }
                 }
+                text.push(b'\n');
             }
-            text.push(b'\n');
-            if text.len() >= FLUSH_BYTES {
-                out.write_all(&text)?;
-                text.clear();
-            }
+            out.write_all(&text)?;
         }
-        out.write_all(&text)
+        Ok(())
     }
-}
-
-/// The value of hex digit `at`, whose highest bit is the leftmost.
-fn nibble(challenge: &[u64], at: usize) -> usize {
-    usize::from(((challenge[at / 16] >> (at % 16 * 4)) as u8).reverse_bits() >> 4)
 }

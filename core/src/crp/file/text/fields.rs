@@ -1,5 +1,7 @@
 //! Lines, and the fields in a line.
 
+use super::digits::{ONES, within};
+
 /// Stands for any run of spaces and tabs.
 pub const BLANKS: u8 = b' ';
 
@@ -100,16 +102,26 @@ impl<'a> Iterator for Fields<'a> {
 
 /// How many letters, digits, points and minus signs `text` starts with.
 #[inline(always)]
-fn plain_length(text: &[u8]) -> usize {
-    let is_plain = |byte: u8| {
-        (byte.wrapping_sub(b'0') < 10)
-            | ((byte | 0x20).wrapping_sub(b'a') < 26)
-            | (byte.wrapping_sub(b'-') < 2)
-    };
-    // The fold over a fixed size compiles to a few vector instructions.
-    let whole = |chunk: &&[u8; 16]| chunk.iter().fold(true, |all, &byte| all & is_plain(byte));
-    let start = 16 * text.as_chunks().0.iter().take_while(whole).count();
-    start + text[start..].iter().take_while(|&&byte| is_plain(byte)).count()
+pub fn plain_length(text: &[u8]) -> usize {
+    if let [byte] = text {
+        return (byte.is_ascii_alphanumeric() || b"-.".contains(byte)).into();
+    }
+    let mut length = 0;
+    loop {
+        let rest = &text[length..];
+        let padded = || rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let word = rest.first_chunk().map_or_else(padded, |&eight| u64::from_le_bytes(eight));
+        let plain = within(word, b'0', b'9') | within(word, b'-', b'.');
+        let others = !(plain | within(word | (0x20 * ONES), b'a', b'z')) & (0x80 * ONES);
+        if others != 0 {
+            return length + others.trailing_zeros() as usize / 8;
+        }
+        // The fold over a fixed size compiles to a few vector instructions.
+        let is_hex =
+            |byte: u8| (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6);
+        let whole = |chunk: &&[u8; 16]| chunk.iter().fold(true, |all, &byte| all & is_hex(byte));
+        length += 8 + 16 * rest[8..].as_chunks().0.iter().take_while(whole).count();
+    }
 }
 
 impl<'a> Fields<'a> {
@@ -152,11 +164,12 @@ pub fn number(field: &[u8], decimal_comma: bool) -> Option<f64> {
 
 #[cold]
 fn unusual_number(field: &[u8], decimal_comma: bool) -> Option<f64> {
-    let text = str::from_utf8(field).ok()?.to_ascii_lowercase().replace('\u{2212}', "-");
-    match text.as_str() {
-        "false" => Some(0.0),
-        "true" => Some(1.0),
-        _ if decimal_comma => text.replace(',', ".").parse().ok(),
-        _ => text.parse().ok(),
+    if let Some(bit) =
+        [&b"false"[..], b"true"].iter().position(|word| field.eq_ignore_ascii_case(word))
+    {
+        return Some(bit as f64);
     }
+    let is_other = !field.is_ascii() || (decimal_comma && field.contains(&b','));
+    let text = str::from_utf8(is_other.then_some(field)?).ok()?.replace('\u{2212}', "-");
+    if decimal_comma { text.replace(',', ".").parse().ok() } else { text.parse().ok() }
 }

@@ -12,6 +12,7 @@ use crate::crp::file::settings::{Part, Settings};
 use crate::crp::file::values::{Coding, MAX_RESPONSES, Tally};
 use crate::{Result, bail, ensure};
 use puflab_base::MAX_CHALLENGE_BITS;
+use std::borrow::Cow;
 
 /// The significant digits that a spreadsheet keeps.
 const SPREADSHEET_DIGITS: usize = 15;
@@ -263,24 +264,28 @@ fn notation(
     bits: Option<usize>,
 ) -> Result<Notation> {
     let (values, lines) = (&sample.columns[field], &sample.line_numbers);
-    let radixes: Vec<_> = values.iter().filter_map(|value| Radix::of(value)).collect();
-    if let Some(at) =
-        values.iter().position(|value| is_rounded(value) && Radix::of(value).is_none())
+    let bare: Vec<_> = values.iter().map(|value| Radix::of_bare(value)).collect();
+    let radixes: Vec<_> =
+        bare.iter().zip(values).map(|(bare, value)| bare.or_else(|| Radix::of(value))).collect();
+    if let Some(at) = (0..values.len()).find(|&at| radixes[at].is_none() && is_rounded(values[at]))
     {
         bail!(Input, "line {}: {}", lines[at], rounded_message(values[at]));
     }
     // A stray digit or letter is a fault in its row, and does not change the radix.
-    let common =
-        |radix| radixes.iter().filter(|&&found| found == radix).count() * 10 > radixes.len();
+    let known = || radixes.iter().flatten();
+    let common = |radix| known().filter(|&&found| found == radix).count() * 10 > known().count();
     let found = [Radix::Signs, Radix::Hex, Radix::Decimal].into_iter().find(|&radix| common(radix));
     let (given, radix) = (radix.is_some(), radix.or(found).unwrap_or(Radix::Binary));
-    let digits: Vec<_> = values
-        .iter()
-        .zip(lines)
-        .filter_map(|(value, line)| Some((radix.digits(value)?, line)))
-        .collect();
+    let mut digits = Vec::<(Cow<[u8]>, _)>::with_capacity(values.len());
+    for ((&value, line), bare) in values.iter().zip(lines).zip(bare) {
+        if radix != Radix::Signs && bare.is_some_and(|bare| bare.base() <= radix.base()) {
+            digits.push((value.into(), line));
+        } else if let Some(joined) = radix.digits(value) {
+            digits.push((joined, line));
+        }
+    }
     let lengths = || digits.iter().map(|(digits, _)| digits.len());
-    let (Some(usual), Some(longest)) = (commonest(lengths()), lengths().max()) else {
+    let Some(longest) = lengths().max() else {
         bail!(Input, "line {}: {} is not {}", lines[0], quoted(values[0]), radix.name());
     };
     let padded = digits.iter().any(|(digits, _)| digits.len() > 1 && digits[0] == b'0');
@@ -322,6 +327,7 @@ fn notation(
         );
         return Ok(Notation { radix, bits, width: None });
     }
+    let usual = commonest(lengths()).unwrap_or(longest);
     // Without leading zeros, one number in 16 (or in 2) is shorter. Fewer than that are damaged.
     let shorter = lengths().filter(|&length| length < longest).count();
     let too_few = shorter * 100 < digits.len()

@@ -27,25 +27,34 @@ use std::io::Read;
 
 /// The first chunk is longer, since it is the sample and must hold the longest row.
 const CHUNK_BYTES: usize = 1 << 20;
+const FIRST_BYTES: usize = 1 << 14;
 const MAX_LINE_BYTES: usize = 4 << 20;
 
 /// Cuts a stream into runs of whole lines.
 struct Chunks<R> {
     bytes: R,
     unfinished_line: Vec<u8>,
+    ended: bool,
 }
 
 impl<R: Read> Chunks<R> {
     /// Leaves `chunk` empty at the end.
     fn fill(&mut self, chunk: &mut Vec<u8>, size: usize) -> Result<()> {
+        if self.ended {
+            chunk.clear();
+            return Ok(());
+        }
         // The old contents stay, to save clearing the memory again.
         let mut filled = self.unfinished_line.len();
-        chunk.resize(filled + size, 0);
+        let mut wanted = filled + size;
+        // A new chunk grows as the text comes, so that a small file clears little memory.
+        chunk.resize(wanted.min(chunk.len().max(filled + FIRST_BYTES)), 0);
         chunk[..filled].swap_with_slice(&mut self.unfinished_line);
         self.unfinished_line.clear();
         loop {
             match self.bytes.read(&mut chunk[filled..]) {
                 Ok(0) => {
+                    self.ended = true;
                     chunk.truncate(filled);
                     return Ok(());
                 }
@@ -54,6 +63,10 @@ impl<R: Read> Chunks<R> {
                 Err(cause) => return Err(read_error(cause)),
             }
             if filled < chunk.len() {
+                continue;
+            }
+            if filled < wanted {
+                chunk.resize(wanted.min(2 * filled), 0);
                 continue;
             }
             // A CR at the very end may be half of a CRLF.
@@ -68,7 +81,8 @@ impl<R: Read> Chunks<R> {
                 "a line is longer than the limit of {} MiB, or this is not a CRP file",
                 MAX_LINE_BYTES >> 20
             );
-            chunk.resize(filled + size, 0);
+            wanted += size;
+            chunk.resize(wanted, 0);
         }
     }
 }
@@ -76,7 +90,7 @@ impl<R: Read> Chunks<R> {
 pub fn read(stream: Stream, part: Part, source: Source, reading: &mut Reading) -> Result<Rows> {
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     let bytes = decoder.utf8_passthru(true).strip_bom(true).build(stream.bytes);
-    let mut input = Chunks { bytes, unfinished_line: Vec::new() };
+    let mut input = Chunks { bytes, unfinished_line: Vec::new(), ended: false };
     let mut chunks = vec![Vec::new(); source.threads.count().min(32) * 2];
     input.fill(&mut chunks[0], MAX_LINE_BYTES)?;
     let sample = Sample::take(&chunks[0], source.settings.skip, reading)?;

@@ -2,7 +2,7 @@
 
 use super::digits::{Radix, is_rounded};
 use super::fields::number;
-use super::sample::Sample;
+use super::sample::{Sample, is_plain_bit};
 use crate::crp::file::reading::{listed, quoted};
 use crate::crp::file::settings::{Part, Settings};
 use crate::crp::file::values::{Coding, Tally};
@@ -58,25 +58,30 @@ pub enum Look {
 
 pub fn look(values: &[&[u8]]) -> Look {
     let values = &values[..values.len().min(256)];
-    let count = |test: &dyn Fn(&[u8]) -> bool| values.iter().filter(|value| test(value)).count();
-    let most = |test: &dyn Fn(&[u8]) -> bool| count(test) * 2 > values.len();
-    let is_string = |value: &[u8]| {
-        value.len() > 1
-            && matches!(Radix::of(value), Some(Radix::Binary | Radix::Signs))
-            && !matches!(value, [_, b',', b'0'])
-    };
-    let tally: Tally = values.iter().filter_map(|value| number(value, true)).collect();
-    let is_number = |value: &[u8]| number(value, true).is_some();
-    if count(&|value| !value.is_empty()) == 0 {
-        Look::Empty
-    } else if most(&is_string)
-        && count(&|value| matches!(Radix::of(value), Some(Radix::Decimal | Radix::Hex))) * 10
-            <= values.len()
-    {
+    if values.iter().all(|value| value.is_empty()) {
+        return Look::Empty;
+    } else if values.iter().all(|value| is_plain_bit(value)) {
+        return Look::Bit;
+    }
+    let (mut strings, mut wider, mut lettered, mut numeric) = (0, 0, 0, 0);
+    let mut tally = Tally::default();
+    for &value in values {
+        let radix = Radix::of(value);
+        // Long whole numbers are slow to parse, and are certainly no bits.
+        let is_long = radix == Some(Radix::Decimal) && value.len() > 15 && value[0] != b'0';
+        let number = if is_long { Some(f64::MAX) } else { number(value, true) };
+        let is_string = matches!(radix, Some(Radix::Binary | Radix::Signs));
+        strings += usize::from(is_string && value.len() > 1 && !matches!(value, [_, b',', b'0']));
+        wider += usize::from(matches!(radix, Some(Radix::Decimal | Radix::Hex)));
+        lettered += usize::from(number.is_none() && radix.is_some());
+        numeric += usize::from(number.is_some() || value.is_empty());
+        number.inspect(|&number| tally.add(number));
+    }
+    if strings * 2 > values.len() && wider * 10 <= values.len() {
         Look::BitString
-    } else if count(&|value| !is_number(value) && Radix::of(value).is_some()) * 10 > values.len() {
+    } else if lettered * 10 > values.len() {
         Look::Hex
-    } else if !most(&|value| is_number(value) || value.is_empty()) {
+    } else if numeric * 2 <= values.len() {
         Look::Text
     } else if tally.coding() == Some(Coding::Real) {
         Look::Number
@@ -135,8 +140,8 @@ fn select(option: &str, given: &Option<String>, sample: &Sample) -> Result<Vec<u
 }
 
 fn is_counter(values: &[&[u8]]) -> bool {
-    let steps = values.windows(2).filter(|pair| matches!((number(pair[0], false), number(pair[1], false)), (Some(this), Some(next)) if this < 1e9 && this + 1.0 == next));
-    values.len() > 2 && steps.count() * 10 >= (values.len() - 1) * 9
+    let breaks = |pair: &&[&[u8]]| !matches!((number(pair[0], false), number(pair[1], false)), (Some(this), Some(next)) if this < 1e9 && this + 1.0 == next);
+    values.len() > 2 && values.windows(2).filter(breaks).nth((values.len() - 1) / 10).is_none()
 }
 
 pub fn assign(sample: &Sample, looks: &[Look], part: Part, settings: &Settings) -> Result<Roles> {
@@ -218,8 +223,8 @@ pub fn assign(sample: &Sample, looks: &[Look], part: Part, settings: &Settings) 
             }
         };
         if let [first, rest @ ..] = &free[..]
-            && is_counter(&sample.columns[*first])
             && enough_follow(rest)
+            && is_counter(&sample.columns[*first])
         {
             free.remove(0);
         }

@@ -1,7 +1,7 @@
 //! Parses rows whose layout is known.
 
 use super::digits::Notation;
-use super::fields::{Fields, Lines, comment, in_parentheses, is_blank, number};
+use super::fields::{Fields, Lines, comment, in_parentheses, is_blank, number, plain_length};
 use super::layout::Layout;
 use crate::crp::Responses;
 use crate::crp::file::reading::quoted;
@@ -95,10 +95,14 @@ impl Layout {
         let mut parsed = Parsed { rows: Rows::new(self.shape), lines: 0, remarks: 0, fault: None };
         let mut lines = Lines(text);
         loop {
-            if let [Step::Challenge(notation), Step::Response] = self.steps[..]
-                && notation.bits <= 64
-            {
-                parsed.lines += self.parse_pairs(notation, &mut lines.0, &mut parsed.rows);
+            if let [Step::Challenge(notation), Step::Response] = self.steps[..] {
+                let (text, rows) = (&mut lines.0, &mut parsed.rows);
+                parsed.lines += match notation.bits.div_ceil(64) {
+                    1 => self.parse_pairs::<1>(notation, text, rows),
+                    2 => self.parse_pairs::<2>(notation, text, rows),
+                    4 => self.parse_pairs::<4>(notation, text, rows),
+                    _ => 0,
+                };
             }
             let Some(line) = lines.next() else { break };
             parsed.lines += 1;
@@ -117,14 +121,20 @@ impl Layout {
 
     /// Takes tidy lines such as `B99F531A;1` off `text`, up to the first that is anything else, and
     /// returns their number. Lines this short cost more to split than to parse.
-    fn parse_pairs(&self, notation: Notation, text: &mut &[u8], rows: &mut Rows) -> usize {
+    fn parse_pairs<const WORDS: usize>(
+        &self,
+        notation: Notation,
+        text: &mut &[u8],
+        rows: &mut Rows,
+    ) -> usize {
         let (before, mut usual) = (rows.count, 0);
         let mut pair = |text: &[u8]| {
             if notation.width.is_none() || text.get(usual) != Some(&self.separator) {
-                usual = memchr::memchr(self.separator, &text[..text.len().min(96)])?;
+                usual = plain_length(text);
+                (text.get(usual) == Some(&self.separator)).then_some(())?;
             }
-            let (mut word, rest) = ([0], &text[usual + 1..]);
-            notation.parse_bare(&text[..usual], &mut word).then_some(())?;
+            let (mut words, rest) = ([0; WORDS], &text[usual + 1..]);
+            notation.parse_bare(&text[..usual], &mut words).then_some(())?;
             let after_line_end = |length: usize| match rest.get(length..)? {
                 [b'\n', ..] => Some(usual + length + 2),
                 [b'\r', b'\n', ..] => Some(usual + length + 3),
@@ -148,7 +158,7 @@ impl Layout {
                     bits.push(rest[0] & 1);
                 }
             }
-            rows.words.push(word[0]);
+            rows.words.extend(words);
             rows.count += 1;
             Some(end)
         };

@@ -7,8 +7,12 @@ use crate::crp::file::reading::{Reading, printable, quoted};
 use crate::{Result, ensure, error};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 const SAMPLE_ROWS: usize = 2000;
+/// So many rows of nothing but bits, below room for titles, end the sample early.
+const BIT_ROWS: usize = 256;
+const TOP_ROWS: usize = 32;
 
 pub struct Sample<'a> {
     pub separator: u8,
@@ -25,22 +29,49 @@ pub struct Sample<'a> {
 /// The commonest of `values`, and the smallest of several.
 pub fn commonest<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
     let mut counts = BTreeMap::new();
-    values.for_each(|value| *counts.entry(value).or_insert(0_usize) += 1);
+    let values: Vec<_> = values.collect();
+    values.chunk_by(T::eq).for_each(|run| *counts.entry(run[0]).or_insert(0) += run.len());
     counts.into_iter().max_by_key(|&(value, count)| (count, Reverse(value))).map(|(value, _)| value)
 }
 
-fn split(line: &[u8], separator: u8) -> Vec<&[u8]> {
-    let mut fields: Vec<_> = Fields::new(line, separator).collect();
-    fields.truncate(fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1));
-    fields
+/// Appends a line's fields, up to the last that holds anything.
+#[inline]
+fn split<'a>(line: &'a [u8], separator: u8, fields: &mut Vec<&'a [u8]>) {
+    let start = fields.len();
+    for field in Fields::new(line, separator) {
+        fields.push(field);
+    }
+    let last = fields[start..].iter().rposition(|field| !field.is_empty());
+    fields.truncate(last.map_or(start, |last| start + last + 1));
+}
+
+#[inline]
+pub fn is_plain_bit(field: &[u8]) -> bool {
+    // Without a branch, which random signs would mislead.
+    let [first, last] = [field.first(), field.last()].map(|byte| byte.copied().unwrap_or_default());
+    ((field.len() == 1) & (first | 1 == b'1')) | ((field.len() == 2) & ([first, last] == *b"-1"))
+}
+
+/// Whether the rows are of one width, and every field is a bit that has been seen to change.
+fn is_settled(fields: &[&[u8]], rows: &[Range<usize>]) -> bool {
+    let (first, all) = (&fields[rows[0].clone()], &fields[rows[0].start..]);
+    let changes = |at: usize| all[at..].iter().step_by(first.len()).any(|bit| *bit != first[at]);
+    first.len() > 8
+        && rows.iter().all(|row| row.len() == first.len())
+        && all.iter().all(|field| is_plain_bit(field))
+        && (0..first.len()).all(changes)
 }
 
 fn is_value(field: &[u8]) -> bool {
-    number(field, true).is_some() || Radix::of(field).is_some()
+    is_plain_bit(field) || Radix::of(field).is_some() || number(field, true).is_some()
 }
 
 /// Whether the fields number the columns, as `c0,c1,c2` and pandas' `,0,1` do.
 fn counts_up(fields: &[&[u8]]) -> bool {
+    // Bits never pass one.
+    if fields.iter().all(|field| is_plain_bit(field)) {
+        return false;
+    }
     let split = |field: &[u8]| {
         let digits = field.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
         let (stem, digits) = field.split_at(field.len() - digits);
@@ -75,19 +106,33 @@ impl<'a> Sample<'a> {
             "this is not text, .crp, .npz, .npy, .mat, .xlsx, .zip or gzip; if it is text, save it as UTF-8"
         );
         let lines = (1..).zip(Lines(text)).skip(skip).filter(|(_, line)| !is_blank(line));
-        let body: Vec<_> =
-            lines.clone().filter(|(_, line)| comment(line).is_none()).take(SAMPLE_ROWS).collect();
+        let mut body = Vec::with_capacity(SAMPLE_ROWS.min(text.len() / 8));
+        let rows = lines.clone().filter(|(_, line)| comment(line).is_none());
+        rows.take(SAMPLE_ROWS).for_each(|row| body.push(row));
         // Titles are at the top, so the lower half shows best what a row looks like.
         let lower = || body[body.len() / 2..].iter().take(64).map(|&(_, line)| line);
         let splits = |&separator: &u8| {
-            lower().filter(|line| split(line, separator).len() > 1).count() * 2 >= lower().count()
+            let has_second = |line: &&[u8]| {
+                memchr::memchr(separator, line).is_some()
+                    && Fields::new(line, separator).skip(1).any(|field| !field.is_empty())
+            };
+            lower().filter(has_second).count() * 2 >= lower().count()
         };
         let ends =
             |&separator: &u8| lower().all(|line| line.trim_ascii_end().ends_with(&[separator]));
         let marks = || b"\t;|,:".iter().copied();
         let separator =
             marks().find(splits).or_else(|| marks().skip(1).find(ends)).unwrap_or(BLANKS);
-        let rows: Vec<_> = body.iter().map(|&(_, line)| split(line, separator)).collect();
+        let (mut fields, mut places) = (Vec::new(), Vec::with_capacity(body.len()));
+        for &(_, line) in &body {
+            let start = fields.len();
+            split(line, separator, &mut fields);
+            places.push(start..fields.len());
+            if places.len() == TOP_ROWS + BIT_ROWS && is_settled(&fields, &places[TOP_ROWS..]) {
+                break;
+            }
+        }
+        let rows: Vec<_> = places.into_iter().map(|place| &fields[place]).collect();
         let values_in = |row: &[&[u8]]| row.iter().filter(|field| is_value(field)).count();
         let width = commonest(rows[rows.len() / 3..].iter().map(|row| Reverse(row.len())));
         let Reverse(width) = width.ok_or_else(|| error!(Input, "{EMPTY}"))?;
@@ -99,7 +144,7 @@ impl<'a> Sample<'a> {
             .map(|row| values_in(row))
             .max();
         // A damaged first row must count as data, so that it is reported and not dropped.
-        let is_data = |row: &Vec<&[u8]>| {
+        let is_data = |row: &&[&[u8]]| {
             let (values, mut filled) =
                 (values_in(row), row.iter().filter(|field| !field.is_empty()));
             let only_values = values == filled.clone().count();
@@ -123,11 +168,13 @@ impl<'a> Sample<'a> {
         let mut above: Vec<_> =
             lines.take_while(|&(number, _)| number <= lines_before_data).collect();
         let names_of = |line: &'a [u8]| {
-            let mut names = split(
+            let mut names = Vec::new();
+            split(
                 comment(line)
                     .filter(|rest| rest.first() != Some(&separator) || separator == BLANKS)
                     .unwrap_or(line),
                 separator,
+                &mut names,
             );
             // R and pandas leave out the heading of an index.
             if names.len() + 1 == width && names.len() > 1 && comment(line).is_none() {
@@ -168,20 +215,22 @@ impl<'a> Sample<'a> {
             separator,
             header_line: None,
             names: vec![],
-            columns: vec![vec![]; width],
-            line_numbers: vec![],
+            columns: vec![],
+            line_numbers: Vec::with_capacity(rows.len()),
             lines_before_data,
         };
         if let Some(((number, line), names)) = header {
             reading.notes.push(format!("line {number} is the header"));
             (sample.header_line, sample.names) = (Some(line), names);
         }
+        let mut kept = Vec::with_capacity(rows.len());
         for (&(number, line), row) in body.iter().zip(&rows).skip(first) {
             if row.len() == width && Some(line) != sample.header_line {
                 sample.line_numbers.push(number);
-                sample.columns.iter_mut().zip(row).for_each(|(column, field)| column.push(field));
+                kept.push(*row);
             }
         }
+        sample.columns = (0..width).map(|at| kept.iter().map(|row| row[at]).collect()).collect();
         ensure!(
             !sample.line_numbers.is_empty(),
             Input,
