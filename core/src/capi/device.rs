@@ -8,7 +8,7 @@ use crate::crp::CrpSet;
 use crate::device::capture::Capture;
 use crate::device::{self, Device};
 use crate::sim::delay::{DelayPuf, Input};
-use crate::{Challenges, Result, error};
+use crate::{Challenges, Progress, Result, error};
 use puflab_sdk::ffi;
 use std::ffi::c_char;
 use std::path::PathBuf;
@@ -256,13 +256,26 @@ pub unsafe extern "C" fn puflab_capture_start(
         let given = (challenges != 0).then(|| handles::get::<CrpSet>(challenges)).transpose()?;
         let path = PathBuf::from(optional_text(path, "path")?);
         let options = optional_text(options, "options")?.to_owned();
+        let into_memory = |capture: Capture, progress: &Progress| {
+            let (crps, report) = capture.into_memory(progress)?;
+            Ok((Report::new(&report)?, Some(Entry::new(crps))))
+        };
+        if path.as_os_str().is_empty()
+            && let Ok(mut free) = device.try_lock()
+            && let Some(puf) = free.downcast::<DelayPuf>()
+            && let Ok(capture) =
+                Capture::new(puf, given.as_deref().map(CrpSet::challenges), &options)
+            && capture.is_brief()
+        {
+            *job = job::run(|progress| into_memory(capture, progress));
+            return Ok(());
+        }
         *job = job::start(move |progress| {
             let mut device = lock(&device);
             let capture =
                 Capture::new(&mut **device, given.as_deref().map(CrpSet::challenges), &options)?;
             if path.as_os_str().is_empty() {
-                let (crps, report) = capture.into_memory(progress)?;
-                return Ok((Report::new(&report)?, Some(Entry::new(crps))));
+                return into_memory(capture, progress);
             }
             Ok((Report::new(&capture.into_file(&path, &threads, progress)?)?, None))
         })?;

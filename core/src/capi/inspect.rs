@@ -5,10 +5,14 @@ use super::device::SharedDevice;
 use super::handles::{self, lock};
 use super::job;
 use super::report::Report;
+use crate::Progress;
 use crate::crp::CrpSet;
 use crate::{Result, metrics};
 use std::ffi::c_char;
 use std::sync::Arc;
+
+/// Up to this many words and responses, a set is inspected on the caller's thread.
+const BRIEF_VALUES: usize = 1 << 14;
 
 /// Starts a job that measures the quality of CRP files, and compares them as chips. `paths` has
 /// one on each line, and `options` are those of `puflab_crps_read`.
@@ -55,10 +59,14 @@ pub unsafe extern "C" fn puflab_crps_inspect_start(
         let job = output(job, "job")?;
         let sets = slice(sets, set_count, "sets")?.iter().map(|&set| handles::get(set));
         let sets: Vec<Arc<CrpSet>> = sets.collect::<Result<_>>()?;
-        *job = job::start(move |progress| {
+        let size = |set: &Arc<CrpSet>| set.challenges().words().len() + set.responses().len();
+        let is_brief =
+            matches!(&sets[..], [set] if set.shape().columns == 1 && size(set) <= BRIEF_VALUES);
+        let work = move |progress: &Progress| {
             let sets: Vec<&CrpSet> = sets.iter().map(Arc::as_ref).collect();
             Ok((Report::new(&metrics::inspect_sets(&sets, progress)?)?, None))
-        })?;
+        };
+        *job = if is_brief { job::run(work) } else { job::start(work)? };
         Ok(())
     })
 }

@@ -41,6 +41,13 @@ pub fn start(work: impl FnOnce(&Progress) -> Result<Product> + Send + 'static) -
     Ok(handles::insert(Job { shared, thread: Some(thread) }))
 }
 
+/// As [`start`], but `work` is done before this returns, being brief beside starting a thread.
+pub fn run(work: impl FnOnce(&Progress) -> Result<Product>) -> u64 {
+    let shared = Arc::<Shared>::default();
+    *lock(&shared.outcome) = Some(Error::catch(|| work(&shared.progress)));
+    handles::insert(Job { shared, thread: None })
+}
+
 impl Drop for Job {
     fn drop(&mut self) {
         self.shared.progress.cancel();

@@ -118,6 +118,12 @@ impl<'a> Capture<'a> {
         Ok(Self { device, source, seed_is_fresh, shape, batch_crps, report, measured: 0, started })
     }
 
+    /// Whether a simulator would be done in about the time that a thread takes to start.
+    pub fn is_brief(&self) -> bool {
+        let Shape { challenge_bits, repeats, .. } = self.shape;
+        self.report.crps.saturating_mul(challenge_bits * repeats) <= 1 << 18
+    }
+
     pub fn into_memory(mut self, progress: &Progress) -> Result<(CrpSet, Report)> {
         let Shape { challenge_bits, columns, repeats, real_valued } = self.shape;
         let row =

@@ -5,6 +5,7 @@
 
 use super::estimate::Estimate;
 use crate::ChallengeSlice;
+use fearless_simd::{dispatch, prelude::*, u64x8};
 use puflab_base::FeatureMap;
 
 const MAX_WORDS: usize = 1 << 17;
@@ -32,17 +33,20 @@ impl Linear {
         let share = ones as f64 / train as f64;
         let strength = |weights: &[f64]| weights.iter().map(|weight| weight * weight).sum::<f64>();
         let maps = FeatureMap::ALL.into_iter().filter(|map| map.suits(bits));
-        let fits = maps.map(|map| (map, correlations(map, known, answers, share)));
+        let (_, level) = puflab_base::simd::chosen().ok()?;
+        let fits = maps.map(|map| {
+            (map, dispatch!(level, simd => correlations(simd, map, known, answers, share)))
+        });
         let (map, weights) =
             fits.max_by(|left, right| strength(&left.1).total_cmp(&strength(&right.1)))?;
         let table = |weights: &[f64]| {
-            std::array::from_fn(|byte| {
-                weights
-                    .iter()
-                    .enumerate()
-                    .map(|(at, weight)| (byte >> at & 1) as f64 * weight)
-                    .sum::<f64>() as f32
-            })
+            let mut sums = [0.0; 256];
+            for at in 0..8 {
+                let (without, with) = sums.split_at_mut(1 << at);
+                let weight = weights.get(at).copied().unwrap_or_default();
+                with.iter_mut().zip(without).for_each(|(with, without)| *with = *without + weight);
+            }
+            sums.map(|sum: f64| sum as f32)
         };
         let mut model =
             Self { map, tables: weights.chunks(8).map(table).collect(), threshold: 0.0 };
@@ -80,26 +84,43 @@ impl Linear {
 }
 
 /// Each feature's covariance with the response, up to one factor.
-fn correlations(
+#[inline(always)]
+fn correlations<S: Simd>(
+    simd: S,
     map: FeatureMap,
     challenges: ChallengeSlice,
     responses: &[u8],
     share: f64,
 ) -> Vec<f64> {
-    let bits = challenges.bits();
-    let (mut features, mut counts) =
-        (vec![0; challenges.stride()], vec![[[0_u32; 2]; 256]; bits.div_ceil(8)]);
-    for (challenge, &response) in challenges.iter().zip(responses) {
-        map.apply(bits, challenge, &mut features);
-        for (counts, &byte) in counts.iter_mut().zip(bytemuck::cast_slice::<_, u8>(&features)) {
-            counts[usize::from(byte)][usize::from(response & 1)] += 1;
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let (bits, stride) = (challenges.bits(), challenges.stride());
+    // For each feature, how often it is set, and how often together with the response.
+    let (mut features, mut counts) = (Vec::new(), vec![[0_u32; 2]; 64 * stride]);
+    let shifts = u64x8::from_slice(simd, &[0, 1, 2, 3, 4, 5, 6, 7]);
+    // So few rows that eight features can be counted at once, each in a byte.
+    for (rows, responses) in challenges.chunks(255).zip(responses.chunks(255)) {
+        features.clear();
+        features.extend_from_slice(rows.words());
+        if stride == 1 {
+            map.apply_to_words(bits, &mut features);
+        } else {
+            let pairs = rows.iter().zip(features.chunks_exact_mut(stride));
+            pairs.for_each(|(challenge, features)| map.apply(bits, challenge, features));
+        }
+        for (word, counts) in counts.chunks_exact_mut(64).enumerate() {
+            let (mut set, mut ones) = (u64x8::splat(simd, 0), u64x8::splat(simd, 0));
+            for (row, &response) in features.chunks_exact(stride).zip(responses) {
+                let spread = (u64x8::splat(simd, row[word]) >> shifts) & ONES;
+                set += spread;
+                ones += spread & u64::from(response & 1).wrapping_neg();
+            }
+            let sums = [set.to_array(), ones.to_array()];
+            for (index, counts) in counts.iter_mut().enumerate() {
+                for (count, sums) in counts.iter_mut().zip(&sums) {
+                    *count += u32::from(sums[index % 8].to_le_bytes()[index / 8]);
+                }
+            }
         }
     }
-    let covariance = |index: usize| {
-        let set =
-            counts[index / 8].iter().enumerate().filter(|(byte, _)| byte >> (index % 8) & 1 == 1);
-        set.map(|(_, &[zeros, ones])| f64::from(ones) * (1.0 - share) - f64::from(zeros) * share)
-            .sum()
-    };
-    (0..bits).map(covariance).collect()
+    counts[..bits].iter().map(|&[set, ones]| f64::from(ones) - f64::from(set) * share).collect()
 }

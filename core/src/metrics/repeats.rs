@@ -13,6 +13,24 @@ impl Sieve {
         Self(vec![0; (entries / 2).next_power_of_two()])
     }
 
+    /// Holds all of `challenges`, and tells `again` each row that may have been there already.
+    pub fn of(challenges: ChallengeSlice, mut again: impl FnMut(usize)) -> Self {
+        const BATCH: usize = 256;
+        let (mut sieve, mut places) = (Self::new(challenges.len()), [(0, 0); BATCH]);
+        for (index, batch) in challenges.chunks(BATCH).enumerate() {
+            let places = &mut places[..batch.len()];
+            places.iter_mut().zip(batch.iter()).for_each(|(place, row)| *place = sieve.place(row));
+            // A loop this short has many of its cache misses under way at once.
+            std::hint::black_box(places.iter().fold(0, |all, &(word, _)| all | sieve.0[word]));
+            for (row, &place) in (index * BATCH..).zip(&*places) {
+                if sieve.mark(place) {
+                    again(row);
+                }
+            }
+        }
+        sieve
+    }
+
     #[inline]
     fn place(&self, challenge: &[u64]) -> (usize, u64) {
         let hash = challenge.iter().fold(0, |hash, &word| {
@@ -22,10 +40,13 @@ impl Sieve {
         ((hash >> 12) as usize & (self.0.len() - 1), 1 << (hash % 64) | 1 << (hash / 64 % 64))
     }
 
-    /// Returns whether it may have been there already.
+    pub fn insert(&mut self, challenge: &[u64]) {
+        self.mark(self.place(challenge));
+    }
+
+    /// Returns whether the bits were set already.
     #[inline]
-    pub fn insert(&mut self, challenge: &[u64]) -> bool {
-        let (word, bits) = self.place(challenge);
+    fn mark(&mut self, (word, bits): (usize, u64)) -> bool {
         let before = self.0[word];
         self.0[word] |= bits;
         before & bits == bits
@@ -40,10 +61,13 @@ impl Sieve {
 
 /// The rows of each challenge that has more than one, in order.
 pub fn groups(challenges: ChallengeSlice) -> Vec<Vec<usize>> {
-    let mut seen = Sieve::new(challenges.len());
-    let doubtful: Vec<_> = challenges.iter().filter(|challenge| seen.insert(challenge)).collect();
+    let mut doubtful = Vec::new();
+    Sieve::of(challenges, |row| doubtful.push(challenges.get(row)));
+    if doubtful.is_empty() {
+        return vec![];
+    }
     let mut twice = Sieve::new(doubtful.len());
-    doubtful.iter().for_each(|challenge| _ = twice.insert(challenge));
+    doubtful.iter().for_each(|challenge| twice.insert(challenge));
     let mut rows: HashMap<_, Vec<_>> = HashMap::new();
     for (row, challenge) in
         challenges.iter().enumerate().filter(|(_, challenge)| twice.may_hold(challenge))
@@ -57,11 +81,7 @@ pub fn groups(challenges: ChallengeSlice) -> Vec<Vec<usize>> {
 
 /// The first `most` challenges, each with the responses of its first row.
 pub fn distinct(crps: &CrpSet, groups: &[Vec<usize>], most: usize) -> CrpSet {
-    if groups.is_empty() && crps.len() <= most {
-        return crps.clone();
-    }
-    let rows = rows_without(crps, groups.iter().flat_map(|rows| &rows[1..]));
-    crps.select(&rows.take(most).collect::<Vec<_>>(), 1, 1)
+    crps.without(&sorted(groups.iter().flat_map(|rows| &rows[1..])), most)
 }
 
 /// The same measurements with each challenge once, as one set for each number of repeats.
@@ -69,17 +89,15 @@ pub fn merge<'a>(crps: &'a CrpSet, groups: &[Vec<usize>]) -> Vec<Cow<'a, CrpSet>
     if groups.is_empty() {
         return vec![Cow::Borrowed(crps)];
     }
-    let mut by_size =
-        BTreeMap::from([(1, rows_without(crps, groups.iter().flatten()).collect::<Vec<_>>())]);
+    let mut by_size = BTreeMap::<_, Vec<_>>::new();
     groups.iter().for_each(|rows| by_size.entry(rows.len()).or_default().extend(rows));
-    by_size.into_iter().map(|(size, rows)| Cow::Owned(crps.select(&rows, 1, size))).collect()
+    let single = crps.without(&sorted(groups.iter().flatten()), crps.len());
+    let repeated = by_size.into_iter().map(|(size, rows)| crps.select(&rows, 1, size));
+    [single].into_iter().chain(repeated).map(Cow::Owned).collect()
 }
 
-fn rows_without<'a>(
-    crps: &CrpSet,
-    left_out: impl Iterator<Item = &'a usize>,
-) -> impl Iterator<Item = usize> {
-    let mut kept = vec![true; crps.len()];
-    left_out.for_each(|&row| kept[row] = false);
-    (0..kept.len()).filter(move |&row| kept[row])
+fn sorted<'a>(rows: impl Iterator<Item = &'a usize>) -> Vec<usize> {
+    let mut rows: Vec<_> = rows.copied().collect();
+    rows.sort_unstable();
+    rows
 }

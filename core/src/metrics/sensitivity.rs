@@ -9,6 +9,7 @@ use crate::{ChallengeSlice, Challenges, Count, Options, Result, error};
 use puflab_base::challenges::bit;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// The most neighbours that are looked up in a file.
 const MAX_LOOKUPS: usize = 1 << 21;
@@ -161,39 +162,47 @@ pub(super) fn of_crps(challenges: ChallengeSlice, responses: &[u8]) -> Result<Op
 }
 
 fn of_neighbours(challenges: ChallengeSlice, responses: &[u8]) -> Option<Sensitivity> {
-    let (bits, mut sieve) = (challenges.bits(), Sieve::new(challenges.len()));
-    challenges.iter().for_each(|challenge| _ = sieve.insert(challenge));
-    let mut candidates = Vec::new();
-    let searched = (MAX_LOOKUPS / bits / challenges.stride()).clamp(1, challenges.len());
-    // Spread over the file, since the flips of one bit may all stand together.
-    for row in (0..searched).map(|step| step * challenges.len() / searched) {
-        let mut neighbour = challenges.get(row).to_vec();
-        for index in 0..bits {
-            neighbour[index / 64] ^= 1 << (index % 64);
-            if bit(&neighbour, index) && sieve.may_hold(&neighbour) {
-                candidates.push((row, index, neighbour.clone()));
+    let (bits, count, sieve) = (challenges.bits(), challenges.len(), Sieve::of(challenges, drop));
+    let searched = (MAX_LOOKUPS / bits / challenges.stride()).clamp(1, count);
+    // How many pairs keep and change their response, for each of these bits.
+    let count_pairs = |indices: Range<usize>| {
+        let (mut candidates, mut neighbour) = (Vec::new(), vec![0; challenges.stride()]);
+        // Spread over the file, since the flips of one bit may all stand together.
+        for row in
+            (0..searched).map(|step| if searched < count { step * count / searched } else { step })
+        {
+            neighbour.iter_mut().zip(challenges.get(row)).for_each(|(to, from)| *to = *from);
+            for index in indices.clone() {
+                neighbour[index / 64] ^= 1 << (index % 64);
+                if sieve.may_hold(&neighbour) & bit(&neighbour, index) {
+                    candidates.push((row, index, neighbour.clone()));
+                }
+                neighbour[index / 64] ^= 1 << (index % 64);
             }
-            neighbour[index / 64] ^= 1 << (index % 64);
         }
-    }
-    let mut wanted = Sieve::new(candidates.len());
-    candidates.iter().for_each(|(_, _, neighbour)| _ = wanted.insert(neighbour));
-    let known: HashMap<_, _> = challenges
-        .iter()
-        .zip(responses)
-        .filter(|(challenge, _)| wanted.may_hold(challenge))
-        .collect();
-    let mut counts = vec![[0, 0]; bits];
-    for (row, index, neighbour) in &candidates {
-        known
-            .get(&neighbour[..])
-            .inspect(|&&other| counts[*index][usize::from(other ^ responses[*row])] += 1);
-    }
-    let fewest = counts
-        .iter()
-        .map(|[same, changed]| same + changed)
-        .min()
-        .filter(|&pairs| pairs >= LEAST_PAIRS)?;
+        if candidates.len() < LEAST_PAIRS {
+            return None;
+        }
+        let mut wanted = Sieve::new(candidates.len());
+        candidates.iter().for_each(|(_, _, neighbour)| wanted.insert(neighbour));
+        let known: HashMap<_, _> = challenges
+            .iter()
+            .zip(responses)
+            .filter(|(challenge, _)| wanted.may_hold(challenge))
+            .collect();
+        let mut counts = vec![[0, 0]; indices.len()];
+        for (row, index, neighbour) in &candidates {
+            let counts = &mut counts[index - indices.start];
+            known
+                .get(&neighbour[..])
+                .inspect(|&&other| counts[usize::from(other ^ responses[*row])] += 1);
+        }
+        let fewest = counts.iter().map(|[same, changed]| same + changed).min()?;
+        (fewest >= LEAST_PAIRS).then_some((counts, fewest))
+    };
+    // Every bit needs its pairs, and random challenges fail on the first.
+    count_pairs(0..1)?;
+    let (counts, fewest) = count_pairs(0..bits)?;
     let influence: Vec<_> =
         counts.iter().map(|&[same, changed]| Estimate::share(changed, same + changed)).collect();
     // The pairs may share their challenges, so the mean is given no more certainty than one bit's.
