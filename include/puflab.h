@@ -612,6 +612,20 @@ int32_t puflab_model_evaluate(uint64_t context,
                               uint64_t *needed);
 
 /**
+ * As `puflab_model_evaluate`, for packed challenges.
+ *
+ * Threads: any.
+ */
+int32_t puflab_model_evaluate_packed(uint64_t context,
+                                     uint64_t model,
+                                     const uint64_t *words,
+                                     uint64_t count,
+                                     uint64_t challenge_bits,
+                                     float *probabilities,
+                                     uint64_t capacity,
+                                     uint64_t *needed);
+
+/**
  * Starts a job that scores a model on a CRP set. Its result is a CRP set of the predicted bits.
  *
  * Threads: any.

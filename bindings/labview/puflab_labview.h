@@ -64,6 +64,7 @@ int puflab_model_read(unsigned long long context, const char *path, unsigned lon
 int puflab_model_write(unsigned long long context, unsigned long long model, const char *path);
 int puflab_model_shape(unsigned long long context, unsigned long long model, unsigned long long *challenge_bits, unsigned long long *targets);
 int puflab_model_evaluate(unsigned long long context, unsigned long long model, const unsigned char challenges[], unsigned long long count, unsigned long long challenge_bits, float probabilities[], unsigned long long capacity, unsigned long long *needed);
+int puflab_model_evaluate_packed(unsigned long long context, unsigned long long model, const unsigned long long words[], unsigned long long count, unsigned long long challenge_bits, float probabilities[], unsigned long long capacity, unsigned long long *needed);
 int puflab_predict_start(unsigned long long context, unsigned long long model, unsigned long long crps, unsigned long long *job);
 int puflab_model_free(unsigned long long context, unsigned long long model);
 int puflab_report_write_html(unsigned long long context, unsigned long long report, const char *command, const char *path);

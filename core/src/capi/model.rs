@@ -1,12 +1,12 @@
 //! Models: clones as ONNX, run by ONNX Runtime.
 
-use super::boundary::{self, Buffer, call, challenge_bytes, output, put};
+use super::boundary::{self, Buffer, call, challenge_bytes, output, put, slice};
 use super::handles::{self, Entry, Object, lock};
 use super::job;
 use super::report::Report;
-use crate::Challenges;
 use crate::crp::CrpSet;
 use crate::model::Model;
+use crate::{ChallengeSlice, Challenges, Result};
 use std::ffi::c_char;
 use std::sync::Mutex;
 
@@ -78,16 +78,58 @@ pub unsafe extern "C" fn puflab_model_evaluate(
     capacity: u64,
     needed: *mut u64,
 ) -> i32 {
+    let buffer = Buffer(probabilities, capacity, needed);
     // SAFETY: the header's pointer rules.
     call(context, |_| unsafe {
-        let model = handles::get::<SharedModel>(model)?;
-        let mut model = lock(&model);
-        model.check_length(challenge_bits as usize)?;
-        let length = count.saturating_mul(model.targets()? as u64);
-        let out = Buffer(probabilities, capacity, needed).take(length, "probabilities")?;
-        let bytes = challenge_bytes(challenges, count, challenge_bits)?;
-        model.probabilities(Challenges::from_bytes(challenge_bits as usize, bytes)?.as_slice(), out)
+        evaluate(model, count, challenge_bits, buffer, |model, out| {
+            let bytes = challenge_bytes(challenges, count, challenge_bits)?;
+            let packed = Challenges::from_bytes(challenge_bits as usize, bytes)?;
+            model.probabilities(packed.as_slice(), out)
+        })
     })
+}
+
+/// As `puflab_model_evaluate`, for packed challenges.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn puflab_model_evaluate_packed(
+    context: u64,
+    model: u64,
+    words: *const u64,
+    count: u64,
+    challenge_bits: u64,
+    probabilities: *mut f32,
+    capacity: u64,
+    needed: *mut u64,
+) -> i32 {
+    let buffer = Buffer(probabilities, capacity, needed);
+    // SAFETY: the header's pointer rules.
+    call(context, |_| unsafe {
+        evaluate(model, count, challenge_bits, buffer, |model, out| {
+            let words = slice(words, count.saturating_mul(challenge_bits.div_ceil(64)), "words")?;
+            model.probabilities(ChallengeSlice::new(challenge_bits as usize, words)?, out)
+        })
+    })
+}
+
+/// Checks the sizes, and gives `work` the model and the room for its results.
+///
+/// # Safety
+/// As [`Buffer::take`].
+unsafe fn evaluate(
+    model: u64,
+    count: u64,
+    challenge_bits: u64,
+    buffer: Buffer<f32>,
+    work: impl FnOnce(&mut Model, &mut [f32]) -> Result<()>,
+) -> Result<()> {
+    let model = handles::get::<SharedModel>(model)?;
+    let mut model = lock(&model);
+    model.check_length(challenge_bits as usize)?;
+    let length = count.saturating_mul(model.targets()? as u64);
+    // SAFETY: the caller vouches for the buffer.
+    work(&mut model, unsafe { buffer.take(length, "probabilities") }?)
 }
 
 /// Starts a job that scores a model on a CRP set. Its result is a CRP set of the predicted bits.

@@ -4,8 +4,10 @@ mod runtime;
 
 use ort::session::Session;
 use ort::value::{Outlet, TensorElementType, TensorRef};
+use puflab_engine::onnx::cut_features;
 use puflab_sdk::model::Model;
-use puflab_sdk::{ChallengeSlice, LentThreads, MAX_CHALLENGE_BITS, Plugin, Result, ensure, error};
+use puflab_sdk::{ChallengeSlice, FeatureMap, LentThreads, MAX_CHALLENGE_BITS, Plugin, Result};
+use puflab_sdk::{ensure, error};
 use std::path::Path;
 
 puflab_sdk::export_plugin!(Plugin::new().model::<Onnx>());
@@ -14,17 +16,26 @@ const INPUT: &str = "challenge";
 const OUTPUT: &str = "probability";
 /// Input values to a run: few enough for the activations to stay in cache.
 const VALUES_PER_RUN: usize = 1 << 15;
-/// Runs that make another thread's session worth its setting up.
-const RUNS_PER_THREAD: usize = 32;
+/// The most challenges to a run, and the fewest that are worth another thread.
+const SHARE: usize = 512;
 
 /// Each of the host's threads runs a single-threaded session, so ONNX Runtime starts no threads.
 struct Onnx {
     bytes: Vec<u8>,
-    sessions: Vec<Option<Session>>,
+    /// The feature map that was cut off the model. On packed bits it costs next to nothing, where
+    /// in floats it can take longer than all the rest.
+    map: Option<FeatureMap>,
+    runners: Vec<Option<Runner>>,
     challenge_bits: usize,
     targets: usize,
     /// 1 for a model that was exported for one challenge at a time.
     rows_per_run: usize,
+}
+
+struct Runner {
+    session: Session,
+    features: Vec<u64>,
+    input: Vec<f32>,
 }
 
 impl Model for Onnx {
@@ -38,14 +49,13 @@ impl Model for Onnx {
         let (batch, challenge_bits) = shape(session.inputs(), INPUT)?;
         let (_, targets) = shape(session.outputs(), OUTPUT)?;
         ensure!(batch <= 1, Input, "the model's batch size is fixed at {batch}; leave it open");
-        let rows_per_run = if batch == 1 { 1 } else { (VALUES_PER_RUN / challenge_bits).max(16) };
-        Ok(Self {
-            bytes: bytes.into(),
-            sessions: vec![Some(session)],
-            challenge_bits,
-            targets,
-            rows_per_run,
-        })
+        let most_rows = if batch == 1 { 1 } else { SHARE };
+        let rows_per_run = (VALUES_PER_RUN / challenge_bits).max(16).min(most_rows);
+        let (map, bytes, first) = match cut_features(bytes, challenge_bits) {
+            Some((map, rest)) => (Some(map), rest, None),
+            None => (None, bytes.into(), Some(Runner::new(session))),
+        };
+        Ok(Self { bytes, map, runners: vec![first], challenge_bits, targets, rows_per_run })
     }
 
     fn challenge_bits(&self) -> usize {
@@ -63,18 +73,24 @@ impl Model for Onnx {
         probabilities: &mut [f32],
     ) -> Result<()> {
         let (rows, targets) = (self.rows_per_run, self.targets);
-        let each = challenges.len().div_ceil(threads.count() * rows).max(RUNS_PER_THREAD) * rows;
-        self.sessions.resize_with(self.sessions.len().max(threads.count()), || None);
+        let each = challenges.len().div_ceil(threads.count()).max(SHARE).next_multiple_of(rows);
+        self.runners.resize_with(self.runners.len().max(threads.count()), || None);
+        let work = |slot: &mut Option<Runner>, challenges: ChallengeSlice, out: &mut [f32]| {
+            let runner = match slot {
+                Some(runner) => runner,
+                None => slot.insert(Runner::new(runtime::session(&self.bytes)?)),
+            };
+            let mut runs = challenges.chunks(rows).zip(out.chunks_mut(rows * targets));
+            runs.try_for_each(|(challenges, out)| runner.run(self.map, challenges, out))
+        };
+        if challenges.len() <= each {
+            return work(&mut self.runners[0], challenges, probabilities);
+        }
         let shares = challenges.chunks(each).zip(probabilities.chunks_mut(each * targets));
         let mut tasks: Vec<_> =
-            self.sessions.iter_mut().zip(shares).map(|task| (task, Ok(()))).collect();
+            self.runners.iter_mut().zip(shares).map(|task| (task, Ok(()))).collect();
         threads.for_each(&mut tasks, |_, ((slot, (challenges, out)), outcome)| {
-            *outcome =
-                slot.take().map_or_else(|| runtime::session(&self.bytes), Ok).and_then(|session| {
-                    let (session, mut input) = (slot.insert(session), Vec::new());
-                    let mut runs = challenges.chunks(rows).zip(out.chunks_mut(rows * targets));
-                    runs.try_for_each(|(challenges, out)| run(session, challenges, &mut input, out))
-                });
+            *outcome = work(slot, *challenges, out);
         });
         tasks.into_iter().try_for_each(|(_, outcome)| outcome)
     }
@@ -100,30 +116,44 @@ fn shape(outlets: &[Outlet], name: &str) -> Result<(i64, usize)> {
     }
 }
 
-fn run(
-    session: &mut Session,
-    challenges: ChallengeSlice,
-    input: &mut Vec<f32>,
-    out: &mut [f32],
-) -> Result<()> {
-    let failed = |cause: ort::Error| error!(Input, "the model failed to run: {cause}");
-    input.resize(challenges.len() * challenges.bits(), 0.0);
-    challenges.unpack(0.0, 1.0, input);
-    let input = TensorRef::from_array_view(([challenges.len(), challenges.bits()], &input[..]))
-        .map_err(failed)?;
-    let outputs = session.run(ort::inputs![INPUT => input]).map_err(failed)?;
-    let (_, values) = outputs[OUTPUT].try_extract_tensor::<f32>().map_err(failed)?;
-    let (given, wanted) = (values.len(), out.len());
-    ensure!(given == wanted, Input, "the model gave {given} probabilities, not {wanted}");
-    // A little slack, since a runtime's sigmoid may round past 1.
-    if let Some(bad) = values.iter().find(|value| !(-1e-4..=1.0001).contains(*value)) {
-        return Err(error!(
-            Input,
-            "the model gave {bad}, which is no probability; is a sigmoid missing?"
-        ));
+impl Runner {
+    fn new(session: Session) -> Self {
+        Self { session, features: Vec::new(), input: Vec::new() }
     }
-    out.iter_mut()
-        .zip(values)
-        .for_each(|(probability, value)| *probability = value.clamp(0.0, 1.0));
-    Ok(())
+
+    fn run(
+        &mut self,
+        map: Option<FeatureMap>,
+        challenges: ChallengeSlice,
+        out: &mut [f32],
+    ) -> Result<()> {
+        let failed = |cause: ort::Error| error!(Input, "the model failed to run: {cause}");
+        let (Self { session, features, input }, bits) = (self, challenges.bits());
+        input.resize(challenges.len() * bits, 0.0);
+        if let Some(map) = map {
+            features.resize(challenges.words().len(), 0);
+            let rows = challenges.iter().zip(features.chunks_exact_mut(challenges.stride()));
+            rows.for_each(|(challenge, features)| map.apply(bits, challenge, features));
+            ChallengeSlice::new(bits, features)?.unpack(1.0, -1.0, input);
+        } else {
+            challenges.unpack(0.0, 1.0, input);
+        }
+        let input =
+            TensorRef::from_array_view(([challenges.len(), bits], &input[..])).map_err(failed)?;
+        let outputs = session.run(ort::inputs![INPUT => input]).map_err(failed)?;
+        let (_, values) = outputs[OUTPUT].try_extract_tensor::<f32>().map_err(failed)?;
+        let (given, wanted) = (values.len(), out.len());
+        ensure!(given == wanted, Input, "the model gave {given} probabilities, not {wanted}");
+        // A little slack, since a runtime's sigmoid may round past 1.
+        if let Some(bad) = values.iter().find(|value| !(-1e-4..=1.0001).contains(*value)) {
+            return Err(error!(
+                Input,
+                "the model gave {bad}, which is no probability; is a sigmoid missing?"
+            ));
+        }
+        out.iter_mut()
+            .zip(values)
+            .for_each(|(probability, value)| *probability = value.clamp(0.0, 1.0));
+        Ok(())
+    }
 }

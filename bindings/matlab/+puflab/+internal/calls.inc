@@ -15,7 +15,7 @@ if (strcmp(name, "attack_start") == 0) {
 }
 if (strcmp(name, "protocol_plan") == 0) {
     const char *options = take_text(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_protocol_plan(context, options, report);
 }
 if (strcmp(name, "protocol_write_challenges") == 0) {
@@ -25,7 +25,7 @@ if (strcmp(name, "protocol_write_challenges") == 0) {
 }
 if (strcmp(name, "chip_status") == 0) {
     uint64_t device = (uint64_t)take_number(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_chip_status(context, device, report);
 }
 if (strcmp(name, "chip_lock") == 0) {
@@ -52,7 +52,7 @@ if (strcmp(name, "context_error") == 0) {
     return puflab_context_error(context, text, call->capacity, &call->needed);
 }
 if (strcmp(name, "context_plugins") == 0) {
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_context_plugins(context, report);
 }
 if (strcmp(name, "crps_create") == 0) {
@@ -115,7 +115,7 @@ if (strcmp(name, "device_shape") == 0) {
 }
 if (strcmp(name, "device_describe") == 0) {
     uint64_t device = (uint64_t)take_number(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_device_describe(context, device, report);
 }
 if (strcmp(name, "device_evaluate") == 0) {
@@ -171,7 +171,7 @@ if (strcmp(name, "crps_read") == 0) {
     const char *path = take_text(call);
     const char *options = take_text(call);
     uint64_t *crps = give_number(call, mxUINT64_CLASS);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_crps_read(context, path, options, crps, report);
 }
 if (strcmp(name, "crps_write") == 0) {
@@ -231,7 +231,7 @@ if (strcmp(name, "job_wait") == 0) {
     uint64_t job = (uint64_t)take_number(call);
     int32_t timeout_ms = (int32_t)take_number(call);
     uint64_t *result = give_number(call, mxUINT64_CLASS);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_job_wait(context, job, timeout_ms, result, report);
 }
 if (strcmp(name, "job_free") == 0) {
@@ -260,6 +260,12 @@ if (strcmp(name, "model_evaluate") == 0) {
     float *probabilities = give_buffer(call, mxSINGLE_CLASS);
     return puflab_model_evaluate(context, model, challenges, call->rows, call->bits, probabilities, call->capacity, &call->needed);
 }
+if (strcmp(name, "model_evaluate_packed") == 0) {
+    uint64_t model = (uint64_t)take_number(call);
+    const uint64_t *words = take_words(call);
+    float *probabilities = give_buffer(call, mxSINGLE_CLASS);
+    return puflab_model_evaluate_packed(context, model, words, call->rows, call->bits, probabilities, call->capacity, &call->needed);
+}
 if (strcmp(name, "predict_start") == 0) {
     uint64_t model = (uint64_t)take_number(call);
     uint64_t crps = (uint64_t)take_number(call);
@@ -284,7 +290,7 @@ if (strcmp(name, "plan_write_html") == 0) {
 if (strcmp(name, "plugin_check") == 0) {
     const char *path = take_text(call);
     const char *options = take_text(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_plugin_check(context, path, options, report);
 }
 if (strcmp(name, "report_number") == 0) {
@@ -348,14 +354,14 @@ if (strcmp(name, "store_finish") == 0) {
     uint64_t attempt = (uint64_t)take_number(call);
     uint64_t reply_length = 0;
     const uint8_t *reply = take_array(call, mxUINT8_CLASS, &reply_length);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_store_finish(context, store, id, attempt, reply, reply_length, report);
 }
 if (strcmp(name, "store_authenticate") == 0) {
     uint64_t store = (uint64_t)take_number(call);
     const char *id = take_text(call);
     uint64_t device = (uint64_t)take_number(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_store_authenticate(context, store, id, device, report);
 }
 if (strcmp(name, "store_revoke") == 0) {
@@ -366,14 +372,14 @@ if (strcmp(name, "store_revoke") == 0) {
 if (strcmp(name, "store_list") == 0) {
     uint64_t store = (uint64_t)take_number(call);
     const char *id = take_text(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_store_list(context, store, id, report);
 }
 if (strcmp(name, "store_log") == 0) {
     uint64_t store = (uint64_t)take_number(call);
     const char *id = take_text(call);
     uint64_t last = (uint64_t)take_number(call);
-    uint64_t *report = give_number(call, mxUINT64_CLASS);
+    uint64_t *report = give_report(call);
     return puflab_store_log(context, store, id, last, report);
 }
 if (strcmp(name, "store_export") == 0) {

@@ -1,7 +1,10 @@
 //! Builds a clone's ONNX file: input `challenge`, output `probability`, standard operators only.
 
+mod cut;
 mod outputs;
 mod proto;
+
+pub use cut::cut_features;
 
 use prost::Message;
 use puflab_sdk::FeatureMap;

@@ -41,7 +41,7 @@ pub struct Graph {
     pub output: Vec<ValueInfo>,
 }
 
-#[derive(Message)]
+#[derive(Message, PartialEq)]
 pub struct Node {
     #[prost(string, repeated, tag = "1")]
     pub input: Vec<String>,
@@ -53,7 +53,7 @@ pub struct Node {
     pub attribute: Vec<Attribute>,
 }
 
-#[derive(Message)]
+#[derive(Message, PartialEq)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -65,7 +65,7 @@ pub struct Attribute {
     pub kind: i32,
 }
 
-#[derive(Message)]
+#[derive(Message, PartialEq)]
 pub struct Tensor {
     #[prost(int64, repeated, tag = "1")]
     pub dims: Vec<i64>,
