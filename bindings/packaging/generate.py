@@ -76,7 +76,8 @@ def matlab_call(function: Function) -> str:
             statements.append(f"const char *{name} = take_text(call);")
             arguments.append(name)
         elif each.role == "output":
-            statements.append(f"{each.element} *{name} = give_number(call, {kind});")
+            give = "give_report(call)" if name == "report" else f"give_number(call, {kind})"
+            statements.append(f"{each.element} *{name} = {give};")
             arguments.append(name)
         elif each.role == "buffer":
             next(parameters), next(parameters)

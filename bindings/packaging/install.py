@@ -75,7 +75,7 @@ def build_gateway(prefix: Path) -> None:
     folder = prefix / "share/puflab/matlab/+puflab/+internal"
     includes = [f"-I{prefix}/include", "-I" + run("mkoctfile", "-p", "OCTINCLUDEDIR").strip()]
     link = [f"-L{prefix}/lib", "-lpuflab", "-Wl,-rpath,$ORIGIN/../../../../../lib"]
-    output = ["-o", str(place(folder / "gateway.mex"))]
+    output = ["-o", str(place(folder / "call.mex"))]
     run(*CC, "-O3", "-shared", "-fPIC", *includes, folder / "gateway.c", *output, *link)
 
 

@@ -28,6 +28,8 @@ for bits = [5 64 130]
         assert(isequal(puf.evaluate(form{1}), expected));
     end
     assert(islogical(puf.evaluate(challenges)));
+    crps = puflab.Crps(challenges, expected);
+    assert(isequal(crps.challenges(), challenges));
     assert(isequal(puf.evaluate(challenges(7, :)), expected(7)));
     assert(isequal(puflab.internal.measure('device_delays', puf, challenges, 9999 * bits), ...
         puf.delays(challenges)));
@@ -45,6 +47,11 @@ raises('puflab:input', 'mix', @() puf.evaluate([0, -ones(1, 63)]));
 raises('puflab:input', '(1, 64) is NaN', @() puf.evaluate([zeros(1, 63), NaN]));
 raises('puflab:badHandle', 'device', @() puflab.attack(puf));
 raises('puflab:usage', 'folder', @() puflab.attack(puf.capture(500), 'Page', 'none/a.html'));
+raises('puflab:usage', 'one number', @() puflab.plan('Snr', [1 2]));
+raises('puflab:usage', '2"x', @() puflab.Device('xor', 'k', '2"x'));
+raises('puflab:store', 'none.db', @() puflab.Store('none.db'));
+assert(strcmp(puflab.internal.call('options', {'TimeLimit', 0.5, 'a_b', true, 'Seed', intmax('uint64')}), ...
+    'time_limit="0.5",a_b="true",seed="18446744073709551615"'));
 assert(~isempty(strfind(get_help_text('puflab.attack'), 'TimeLimit')));
 end
 
@@ -62,7 +69,7 @@ report = puflab.inspect({again, again});
 assert(report.files(2).crps == 20);
 handle = made.Handle;
 clear made
-assert(puflab.internal.gateway('crps_free', handle) == -10);
+assert(puflab.internal.call('try', 'crps_free', handle) == -10);
 end
 
 function assessment()

@@ -65,6 +65,6 @@ def test_ctrl_c_cancels_a_job(prefix):
 
 def test_users_can_build_the_gateway(prefix, tmp_path):
     copy = shutil.copytree(prefix, tmp_path / "copy", symlinks=True)
-    (copy / "share/puflab/matlab/+puflab/+internal/gateway.mex").unlink()
+    (copy / "share/puflab/matlab/+puflab/+internal/call.mex").unlink()
     run(*octave(copy), "--eval", "puflab.build")
     assert run(*octave(copy), "--eval", "package_test protocol") == "done\n"

@@ -36,6 +36,7 @@ def test_every_layout_answers_as_pypuf(puflab):
     assert np.array_equal(puf.evaluate_packed(words), expected)
     assert np.array_equal((puf.delays(bits) < 0).sum(axis=1) % 2, expected)
     assert np.array_equal(puf.capture(challenges=bits).responses[:, 0, 0], expected)
+    assert np.array_equal(puf.evaluate(np.broadcast_to(bits, bits.shape)), expected)
     assert puf.evaluate(bits[:0]).shape == (0,)
     puf._batch = 64 * 77
     assert np.array_equal(puf.evaluate(bits), expected)
@@ -55,6 +56,11 @@ def test_every_layout_answers_as_pypuf(puflab):
 def test_bad_challenges_are_refused(puflab, challenges, words):
     with pytest.raises(ValueError, match=words):
         puflab.Device("arbiter").evaluate(challenges)
+
+
+def test_a_seed_keeps_its_challenges(puflab):
+    expected = np.random.default_rng(5).integers(0, 2, (37, 21), np.uint8)
+    assert np.array_equal(puflab.random_challenges(37, 21, 5), expected)
 
 
 def test_errors_have_types_and_causes(puflab):
@@ -78,6 +84,7 @@ def test_sets_keep_their_content(puflab):
     puflab.convert('é, "a".crp', "b.npz")
     copy = pickle.loads(pickle.dumps(puflab.Crps.read("b.npz")))
     assert np.array_equal(copy[10:].responses, values[10:])
+    assert puflab.Crps.read("b.npz").report["repeats"] == 3 and copy.report is None
     assert np.array_equal(puflab.read_challenges("b.npz"), challenges)
     assert puflab.inspect("b.npz")["files"][0]["crps"] == len(copy) == 50
 

@@ -17,20 +17,22 @@ classdef Crps < handle
 
     methods
         function self = Crps(source, varargin)
-            if ischar(source) || isstring(source)
-                options = puflab.internal.pairs(varargin);
-                [self.Handle, reading] = puflab.internal.call('crps_read', source, options);
-                puflab.internal.call('report_free', reading);
+            if ischar(source)
+                self.Handle = puflab.internal.call('crps_read', source, varargin);
                 return
             elseif nargin == 1 && isa(source, 'uint64') && isscalar(source)
                 self.Handle = source;
+                return
+            elseif isstring(source)
+                self.Handle = puflab.internal.call('crps_read', source, varargin);
                 return
             elseif nargin == 1 || size(varargin{1}, 1) ~= size(source, 1)
                 error('puflab:input', 'give a row of responses for each row of challenges');
             end
             [rest, own] = puflab.internal.pairs(varargin(2:end), struct('raw', false));
             if ~isempty(rest)
-                error('puflab:usage', 'unknown option %s; the only one is Raw', rest);
+                error('puflab:usage', 'unknown option %s; the only one is Raw', ...
+                    puflab.internal.call('options', rest));
             elseif own.raw
                 create = 'crps_create_raw';
                 values = double(varargin{1});
@@ -43,12 +45,11 @@ classdef Crps < handle
         end
 
         function delete(self)
-            puflab.internal.gateway('crps_free', self.Handle);
+            puflab.internal.call('try', 'crps_free', self.Handle);
         end
 
         function matrix = challenges(self)
-            [count, bits] = puflab.internal.call('crps_shape', self);
-            matrix = logical(reshape(puflab.internal.call('crps_challenges', self), bits, count).');
+            matrix = puflab.internal.call('challenges', self);
         end
 
         function values = responses(self)

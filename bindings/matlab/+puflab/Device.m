@@ -30,7 +30,7 @@ classdef Device < handle
             simulated = strcmp(strtok(name, ':'), 'loop');
             if nargin > 1
                 separators = ':,';
-                name = [name separators(1 + any(name == ':')) puflab.internal.pairs(varargin)];
+                name = [name separators(1 + any(name == ':')) puflab.internal.call('options', varargin)];
             end
             self.Handle = puflab.internal.call('device_open', name);
             if simulated || isfield(self.describe(), 'chains')
@@ -39,7 +39,7 @@ classdef Device < handle
         end
 
         function delete(self)
-            puflab.internal.gateway('device_free', self.Handle);
+            puflab.internal.call('try', 'device_free', self.Handle);
         end
 
         function about = describe(self)
@@ -88,7 +88,6 @@ classdef Device < handle
                 given = 0;
                 options = [{'crps', amount}, options];
             end
-            options = puflab.internal.pairs(options);
             job = puflab.internal.call('capture_start', self, given, file, options);
         end
     end

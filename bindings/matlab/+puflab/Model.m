@@ -23,11 +23,11 @@ classdef Model < handle
         end
 
         function delete(self)
-            puflab.internal.gateway('model_free', self.Handle);
+            puflab.internal.call('try', 'model_free', self.Handle);
         end
 
         function chances = probabilities(self, challenges)
-            chances = puflab.internal.measure('model_evaluate', self, challenges, 2^26);
+            chances = puflab.internal.measure('model_evaluate_packed', self, challenges, 2^26);
         end
 
         function responses = evaluate(self, challenges)

@@ -23,17 +23,16 @@ classdef Store < handle
 
     methods
         function self = Store(location, varargin)
-            self.Handle = puflab.internal.call('store_open', location, puflab.internal.pairs(varargin));
+            self.Handle = puflab.internal.call('store_open', location, varargin);
         end
 
         function delete(self)
-            puflab.internal.gateway('store_free', self.Handle);
+            puflab.internal.call('try', 'store_free', self.Handle);
         end
 
         function report = enroll(self, id, source, varargin)
-            options = puflab.internal.pairs(varargin);
             report = puflab.internal.finish( ...
-                puflab.internal.call('store_enroll_start', self, id, source, options));
+                puflab.internal.call('store_enroll_start', self, id, source, varargin));
         end
 
         function lock(self, id, chip)
@@ -71,7 +70,7 @@ classdef Store < handle
         end
 
         function importFrom(self, file, varargin)
-            puflab.internal.call('store_import', self, file, puflab.internal.pairs(varargin));
+            puflab.internal.call('store_import', self, file, varargin);
         end
     end
 end

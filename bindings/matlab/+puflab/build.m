@@ -11,5 +11,5 @@ if exist('OCTAVE_VERSION', 'builtin')
 elseif isunix
     flags = [flags, {'COPTIMFLAGS=-O3', ['LDFLAGS=$LDFLAGS -Wl,-rpath,' lib]}];
 end
-mex('gateway.c', flags{:});
+mex('gateway.c', '-output', 'call', flags{:});
 end

@@ -5,6 +5,10 @@ function report = inspect(chips, varargin)
 %
 %   Options: for files, the command line's reading flags; for devices, Crps, Repeats, Seed, Flips
 %   and Epsilon; for all, Page (an HTML file to write).
+if nargin == 1 && isa(chips, 'puflab.Crps')
+    report = puflab.internal.finish(puflab.internal.call('crps_inspect_start', chips.Handle));
+    return
+end
 [options, own] = puflab.internal.pairs(varargin, struct('page', ''));
 if ischar(chips) || isstring(chips) || iscellstr(chips)
     job = puflab.internal.call('file_inspect_start', strjoin(cellstr(chips), newline), options);
@@ -13,7 +17,8 @@ elseif isa(chips, 'puflab.Device') || (iscell(chips) && isa(chips{1}, 'puflab.De
 elseif isempty(options)
     job = puflab.internal.call('crps_inspect_start', puflab.internal.handles(chips));
 else
-    error('puflab:usage', 'unknown option %s; for a set the only one is Page', options);
+    error('puflab:usage', 'unknown option %s; for a set the only one is Page', ...
+        puflab.internal.call('options', options));
 end
 report = puflab.internal.finish(job, own.page);
 end

@@ -20,7 +20,7 @@ Progress = Callable[[float, str], object]
 Made = TypeVar("Made", bound="Handle")
 
 REFUSED, BAD_HANDLE, SHORT_BUFFER, NOT_FINISHED = -7, -10, -11, -12
-MESSAGE_CAPACITY = 1056
+MESSAGE_CAPACITY, REPORT_CAPACITY = 1056, 1 << 14
 NUMBERS: dict[str, Any] = {
     "char": ctypes.c_uint8,
     "uint8_t": ctypes.c_uint8,
@@ -34,11 +34,6 @@ NUMBERS: dict[str, Any] = {
 FOLDER = Path(__file__).parent / "native"
 NAMES = {"win32": "puflab.dll", "darwin": "libpuflab.dylib"}
 library = ctypes.CDLL(str(FOLDER / NAMES.get(sys.platform, "libpuflab.so")))
-SIGNATURES: dict[str, list[list[str]]] = json.loads((FOLDER / "signatures.json").read_text())
-for _name, _parameters in SIGNATURES.items():
-    getattr(library, _name).argtypes = [
-        NUMBERS[element] if role == "number" else ctypes.c_void_p for role, element in _parameters
-    ]
 
 
 def encode(text: FilePath | None) -> bytes:
@@ -50,6 +45,8 @@ def encode(text: FilePath | None) -> bytes:
 
 def pairs(options: Mapping[str, object]) -> str:
     """Keyword arguments as the library's `key=value,...`. None leaves an option unset."""
+    if not options:
+        return ""
 
     def quoted(value: object) -> str:
         text = str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
@@ -109,36 +106,67 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)
 
 
+class Signature:
+    """A C function, with the roles of its inputs and then the types of its outputs."""
+
+    def __init__(self, name: str, parameters: list[list[str]]) -> None:
+        self.function = getattr(library, name)
+        self.function.argtypes = [
+            NUMBERS[element] if role == "number" else ctypes.c_void_p
+            for role, element in parameters
+        ]
+        self.texts: list[bool] = []
+        self.outputs: list[tuple[Any, bool]] = []
+        rest = iter(parameters[1:])
+        for role, element in rest:
+            if role in ("output", "buffer"):
+                self.outputs.append((NUMBERS[element], role == "buffer"))
+            else:
+                self.texts.append(role == "text")
+            if role == "buffer":
+                next(rest), next(rest)
+
+
+SIGNATURES = {
+    name.removeprefix("puflab_"): Signature(name, parameters)
+    for name, parameters in json.loads((FOLDER / "signatures.json").read_text()).items()
+}
+
+
 def attempt(name: str, *inputs: Any) -> tuple[int, list[Any]]:
     """Calls `puflab_NAME` with its inputs, and gives its status and outputs, buffers included."""
-    function, capacity = getattr(library, f"puflab_{name}"), MESSAGE_CAPACITY
+    signature, capacity = SIGNATURES[name], MESSAGE_CAPACITY
+    given = [local.context.handle, *map(argument, signature.texts, inputs)]
     while True:
-        given, needed = iter(inputs), ctypes.c_uint64()
-        arguments, outputs = [local.context.handle], list[Any]()
-        parameters = iter(SIGNATURES[f"puflab_{name}"][1:])
-        for role, element in parameters:
-            if role == "output":
-                outputs.append(NUMBERS[element]())
-                arguments.append(ctypes.addressof(outputs[-1]))
-            elif role == "buffer":
-                next(parameters), next(parameters)
-                outputs.append(np.empty(capacity, NUMBERS[element]))
-                arguments += [outputs[-1].ctypes.data, capacity, ctypes.addressof(needed)]
+        arguments, outputs, needed = given.copy(), list[Any](), ctypes.c_uint64()
+        for element, is_buffer in signature.outputs:
+            if is_buffer:
+                outputs.append(np.empty(capacity, element))
+                arguments += [address(outputs[-1]), capacity, ctypes.addressof(needed)]
             else:
-                arguments.append(argument(role, next(given)))
-        status = function(*arguments)
+                outputs.append(element())
+                arguments.append(ctypes.addressof(outputs[-1]))
+        status = signature.function(*arguments)
         if status != SHORT_BUFFER or needed.value <= capacity:
             length = needed.value
             return status, [o[:length] if isinstance(o, np.ndarray) else o.value for o in outputs]
         capacity = needed.value
 
 
-def argument(role: str, value: Any) -> Any:
-    if role == "text":
+def address(array: NDArray[Any]) -> int:
+    try:
+        # Several times as quick as asking NumPy, but only for what is writable and not empty.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return array.ctypes.data
+
+
+def argument(is_text: bool, value: Any) -> Any:
+    if is_text:
         return encode(value)
-    if isinstance(value, np.ndarray):
-        return value.ctypes.data
-    return value.handle if isinstance(value, Handle) else value
+    if isinstance(value, Handle):
+        return value.handle
+    return address(value) if isinstance(value, np.ndarray) else value
 
 
 def call(name: str, *inputs: Any) -> Any:
@@ -152,14 +180,26 @@ def decode(text: NDArray[np.uint8]) -> str:
     return text[:-1].tobytes().decode()
 
 
+def read_report(report: int) -> dict[str, Any]:
+    context, needed, capacity = local.context, ctypes.c_uint64(REPORT_CAPACITY), 0
+    while capacity < needed.value:
+        text = (ctypes.c_char * (capacity := needed.value))()
+        status = library.puflab_report_text(
+            context.handle, report, None, text, capacity, ctypes.addressof(needed)
+        )
+    context.check(status)
+    content: dict[str, Any] = json.loads(text.value.decode())
+    return content
+
+
 def take_report(report: int, page: FilePath | None = None) -> dict[str, Any]:
     """Frees a report and gives its content, after writing it as a page if asked."""
     try:
         if page is not None:
             call("report_write_html", report, None, page)
-        return dict(json.loads(decode(call("report_text", report, None))))
+        return read_report(report)
     finally:
-        call("report_free", report)
+        _free("report", report)
 
 
 def finish(
@@ -177,12 +217,12 @@ def finish(
         result, report = outcome[1]
         return result, take_report(report, page)
     finally:
-        call("job_free", job)
+        _free("job", job)
 
 
 def _free(kind: str, handle: int) -> None:
     # A context of its own, since the collector may run this between a failure and its text.
-    getattr(library, f"puflab_{kind}_free")(_collector, handle)
+    SIGNATURES[kind + "_free"].function(_collector, handle)
 
 
 _made = ctypes.c_uint64()
@@ -198,7 +238,7 @@ class Handle:
     def _own(self, handle: int) -> None:
         self.handle = handle
         self.free = weakref.finalize(self, _free, self.kind, handle)
-        if self.kind != "crps":
+        if self.kind not in ("crps", "report"):
             thread_owners.add(self)
 
     @classmethod
@@ -218,6 +258,12 @@ class Handle:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError(f"a {self.kind} cannot be copied or pickled; open it again instead")
+
+
+class Report(Handle):
+    """A report that is turned into a dictionary only if it is wanted."""
+
+    kind = "report"
 
 
 def handles(objects: Iterable[Handle]) -> tuple[NDArray[np.uint64], int]:

@@ -1,5 +1,6 @@
 """Quality metrics, attacks and clones."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._native import FilePath, Handle, Progress, call, finish, handles, lines, pairs
 from .bits import Bits, as_rows
 from .crps import Crps
-from .device import Device, in_batches
+from .device import Device, measure
 from .errors import UsageError
 
 MODEL_BATCH = 1 << 24
@@ -25,6 +26,10 @@ class Model(Handle):
         self._own(call("model_read", path))
         self.report = {}
 
+    @cached_property
+    def _targets(self) -> int:
+        return int(call("model_shape", self)[1])
+
     def write(self, path: FilePath) -> None:
         """Saves the clone as ONNX."""
         call("model_write", self, path)
@@ -32,8 +37,8 @@ class Model(Handle):
     def probabilities(self, challenges: ArrayLike) -> NDArray[np.float32]:
         """The chance of a 1 for each challenge, with a second axis if there are several targets."""
         rows = as_rows(challenges)
-        out = np.empty((len(rows), call("model_shape", self)[1]), np.float32)
-        return np.asarray(in_batches("model_evaluate", self, rows, rows.shape[1], out, MODEL_BATCH))
+        bits, targets = rows.shape[1], self._targets
+        return measure("model_evaluate", self, rows, bits, targets, np.float32, MODEL_BATCH)
 
     def evaluate(self, challenges: ArrayLike) -> Bits:
         """The predicted bits, as `Device.evaluate` gives the true ones."""

@@ -23,7 +23,11 @@ def to_signs(bits: ArrayLike) -> NDArray[np.int8]:
 
 def random_challenges(count: int, bits: int = 64, seed: int | None = None) -> Bits:
     """`count` uniform challenges, one in each row."""
-    return np.random.default_rng(seed).integers(0, 2, (count, bits), np.uint8)
+    # The top bit of each byte is what `integers(0, 2, dtype=np.uint8)` gives, one at a time.
+    words = np.random.default_rng(seed).bit_generator.random_raw((count * bits + 7) // 8)
+    words >>= 7
+    words &= 0x0101_0101_0101_0101
+    return words.view(np.uint8)[: count * bits].reshape(count, bits)
 
 
 def as_bits(values: ArrayLike) -> Bits:
@@ -39,6 +43,8 @@ def as_bits(values: ArrayLike) -> Bits:
 
 
 def as_rows(challenges: ArrayLike) -> Bits:
+    if type(challenges) is np.ndarray and challenges.ndim == 2 and challenges.dtype.char == "B":
+        return np.ascontiguousarray(challenges)
     rows = np.atleast_2d(as_bits(challenges))
     if rows.ndim != 2:
         raise InputError(f"challenges have shape {rows.shape}; give one challenge in each row")

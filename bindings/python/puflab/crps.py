@@ -1,11 +1,12 @@
 """Sets of challenge-response pairs, and their files."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import FilePath, Handle, call, finish, pairs, take_report
+from ._native import FilePath, Handle, Report, call, finish, pairs, read_report
 from .bits import Bits, as_bits, as_rows
 from .errors import InputError
 
@@ -17,8 +18,7 @@ class Crps(Handle):
     """
 
     kind = "crps"
-    #: How the set was read or captured.
-    report: dict[str, Any] | None = None
+    _reading: Report | None = None
 
     def __init__(self, challenges: ArrayLike, responses: ArrayLike, raw: bool = False) -> None:
         rows = as_rows(challenges)
@@ -34,12 +34,17 @@ class Crps(Handle):
         """Reads any supported file. The options are the command line's reading flags."""
         handle, report = call("crps_read", path, pairs(options))
         crps = cls._adopt(handle)
-        crps.report = take_report(report)
+        crps._reading = Report._adopt(report)
         return crps
 
     def write(self, path: FilePath) -> None:
         """Writes .crp, .npz, .csv, .txt or .mat, by the extension."""
         call("crps_write", self, path)
+
+    @cached_property
+    def report(self) -> dict[str, Any] | None:
+        """How the set was read or captured."""
+        return read_report(self._reading.handle) if self._reading else None
 
     @property
     def raw(self) -> bool:

@@ -1,30 +1,47 @@
 """Simulators and boards."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import FilePath, Handle, Progress, call, finish, library, local, pairs, take_report
-from .bits import Bits, as_bits, as_rows
+from ._native import (
+    SIGNATURES,
+    FilePath,
+    Handle,
+    Progress,
+    address,
+    call,
+    finish,
+    local,
+    pairs,
+    take_report,
+)
+from .bits import Bits, as_rows
 from .crps import Crps
 from .errors import InputError
 
-_evaluate = library.puflab_device_evaluate
 # Bytes of challenges in one call: few enough that Ctrl-C is seen between calls.
 SIMULATOR_BATCH, BOARD_BATCH = 1 << 28, 1 << 16
 
 
-def in_batches(name: str, owner: Handle, rows: Any, bits: int, out: Any, batch: int) -> Any:
-    """Fills `out`, which has a row for each of `rows`, and drops its last axis if that is 1."""
-    function, context = getattr(library, f"puflab_{name}"), local.context
-    step = max(1, batch // max(1, bits))
-    for start in range(0, len(rows), step):
-        some, results = rows[start : start + step], out[start : start + step]
-        buffers = some.ctypes.data, len(some), bits, results.ctypes.data, results.size
-        context.check(function(context.handle, owner.handle, *buffers, None))
-    return out[:, 0] if out.shape[1] == 1 else out
+def measure(
+    name: str, owner: Handle, rows: Any, bits: int, columns: int, element: type, batch: int
+) -> NDArray[Any]:
+    """A row of results for each of `rows`, or one result if there is one column."""
+    function, context, count = SIGNATURES[name].function, local.context, len(rows)
+    out: NDArray[Any] = np.empty(count if columns == 1 else (count, columns), element)
+    step, source, target = batch // (bits or 1) or 1, address(rows), address(out)
+    while count:
+        some = min(step, count)
+        status = function(
+            context.handle, owner.handle, source, some, bits, target, some * columns, 0
+        )
+        if status:
+            context.check(status)
+        if count := count - some:
+            source, target = source + some * rows.strides[0], target + some * out.strides[0]
+    return out
 
 
 class Device(Handle):
@@ -41,7 +58,6 @@ class Device(Handle):
         simulated = "chains" in self.describe() or name.split(":")[0] == "loop"
         self._batch = SIMULATOR_BATCH if simulated else BOARD_BATCH
         self._columns = int(call("device_shape", self)[1])
-        self._reply: Any = ctypes.c_uint8 * self._columns
 
     def __repr__(self) -> str:
         return f"puflab.Device({self.name!r})"
@@ -55,19 +71,7 @@ class Device(Handle):
 
     def evaluate(self, challenges: ArrayLike) -> Bits:
         """Measures each challenge once. A lone challenge counts as one row."""
-        rows = challenges
-        if not (isinstance(rows, np.ndarray) and rows.dtype.char == "B"):
-            rows = as_bits(rows)
-        if rows.ndim in (1, 2) and rows.size == rows.shape[-1] and self._columns == 1:
-            # Copying one challenge costs less than asking NumPy for its address.
-            reply, context = self._reply(), local.context
-            status = _evaluate(
-                context.handle, self.handle, rows.tobytes(), 1, rows.size, reply, 1, 0
-            )
-            if status:
-                context.check(status)
-            return np.frombuffer(reply, np.uint8)
-        return np.asarray(self._measure("evaluate", rows, self._columns, np.uint8))
+        return self._measure("device_evaluate", challenges, self._columns, np.uint8)
 
     def evaluate_packed(self, words: NDArray[np.uint64]) -> Bits:
         """As `evaluate`, for rows of uint64 in which bit i is bit i % 64 of word i // 64."""
@@ -75,22 +79,25 @@ class Device(Handle):
         width = (bits + 63) // 64
         if rows.dtype != np.uint64 or rows.size != len(rows) * width:
             raise InputError(f"packed challenges are rows of {width} uint64")
-        out = np.empty((len(rows), self._columns), np.uint8)
-        return np.asarray(in_batches("device_evaluate_packed", self, rows, bits, out, self._batch))
+        name = "device_evaluate_packed"
+        return measure(name, self, rows, bits, self._columns, np.uint8, self._batch)
 
     def measure_raw(self, challenges: ArrayLike) -> NDArray[np.float64]:
         """Measures each challenge once, before any quantizer."""
-        return np.asarray(self._measure("measure_raw", challenges, self._columns, np.float64))
+        return self._measure("device_measure_raw", challenges, self._columns, np.float64)
 
     def delays(self, challenges: ArrayLike) -> NDArray[np.float64]:
         """A simulator's noise-free delay differences, count x chains. A negative one is a 1."""
         chains = self.describe().get("chains", 1)
-        return np.reshape(self._measure("delays", challenges, chains, np.float64), (-1, chains))
+        return np.reshape(
+            self._measure("device_delays", challenges, chains, np.float64), (-1, chains)
+        )
 
-    def _measure(self, verb: str, challenges: ArrayLike, columns: int, element: type) -> Any:
+    def _measure(
+        self, name: str, challenges: ArrayLike, columns: int, element: type
+    ) -> NDArray[Any]:
         rows = as_rows(challenges)
-        out: NDArray[Any] = np.empty((len(rows), columns), element)
-        return in_batches(f"device_{verb}", self, rows, rows.shape[1], out, self._batch)
+        return measure(name, self, rows, rows.shape[1], columns, element, self._batch)
 
     def weights(self, chain: int = 0) -> NDArray[np.float64]:
         """A copy of a simulated chain's weights: one for each stage, then the bias."""

@@ -1,8 +1,4 @@
-function varargout = call(name, varargin)
-%CALL Calls puflab_NAME, and raises its failure.
-varargout = cell(1, nargout);
-[status, varargout{:}] = puflab.internal.attempt(name, varargin{:});
-if status ~= 0
-    puflab.internal.raise(status);
-end
+function varargout = call(varargin) %#ok<STOUT>
+%CALL Stands in for the MEX file of this name, which is made from gateway.c.
+error('puflab:usage', 'the gateway is not built; run puflab.build once');
 end

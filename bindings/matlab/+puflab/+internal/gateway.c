@@ -1,19 +1,28 @@
-/* The one MEX file: [status, results...] = gateway('NAME', inputs...) calls puflab_NAME.
- * It uses only what MATLAB and Octave share. Text crosses as UTF-8 bytes. */
+/* The one MEX file: [results...] = call('NAME', inputs...) calls puflab_NAME and raises its
+ * failure. call('try', 'NAME', ...) gives the status first instead. An object stands for its
+ * handle. It uses only what MATLAB and Octave share, and does all that it can, since a line of
+ * Octave takes longer than a small call into the library. */
+#include <inttypes.h>
 #include <mex.h>
 #include <puflab.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
-enum { MOST_RESULTS = 8, TILE = 1 << 16, KEPT_WORDS = 1 << 22 };
+enum { MOST_RESULTS = 8 };
 
 typedef struct {
     const mxArray **inputs, **inputs_end;
-    int result_count;
+    int result_count, wanted;
     mxArray *results[MOST_RESULTS];
     mxArray *buffer;
     uint64_t capacity, needed;
     uint64_t rows, bits, repeats;
+    /* Of the matrix that the rows are from. */
+    uint64_t height;
     /* Kept for the second try that a short buffer needs. */
     uint64_t *words;
 } Call;
@@ -36,7 +45,11 @@ static const mxArray *take(Call *call) {
 
 static uint64_t take_number(Call *call) {
     const mxArray *array = take(call);
-    require(mxIsNumeric(array) && mxGetNumberOfElements(array) == 1, "expected one number");
+    if (!mxIsNumeric(array) && strncmp(mxGetClassName(array), "puflab.", strlen("puflab.")) == 0) {
+        array = mxGetProperty(array, 0, "Handle");
+    }
+    require(array && mxIsNumeric(array) && mxGetNumberOfElements(array) == 1,
+            "expected one number");
     if (mxGetClassID(array) == mxUINT64_CLASS) {
         return *(const uint64_t *)mxGetData(array);
     }
@@ -53,17 +66,6 @@ static const void *take_array(Call *call, mxClassID kind, uint64_t *length) {
     return mxGetData(array);
 }
 
-static const char *take_text(Call *call) {
-    uint64_t length = 0;
-    const void *bytes = take_array(call, mxUINT8_CLASS, &length);
-    char *text = mxCalloc(length + 1, 1);
-    if (length > 0) {
-        memcpy(text, bytes, length);
-    }
-    require(strlen(text) == length, "text holds a NUL character");
-    return text;
-}
-
 /* Repeats x columns x count, which is C's order, followed by the number of columns. */
 static const void *take_responses(Call *call, mxClassID kind, uint64_t *columns) {
     uint64_t length = 0;
@@ -75,86 +77,17 @@ static const void *take_responses(Call *call, mxClassID kind, uint64_t *columns)
     return responses;
 }
 
-static const uint8_t *take_matrix(Call *call) {
-    const mxArray *matrix = take(call);
-    require(mxIsLogical(matrix) && mxGetNumberOfDimensions(matrix) == 2 && mxGetN(matrix) > 0,
-            "challenges must be a matrix with one in each row");
-    call->rows = mxGetM(matrix);
-    call->bits = mxGetN(matrix);
-    return mxGetData(matrix);
-}
-
-/* Packs up to 64 columns of one tile of rows. Working down the columns lets it vectorise. */
-#if defined(__x86_64__) && defined(__GLIBC__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-static void
-pack_tile(const uint8_t *first, uint64_t stride, uint64_t columns, uint64_t rows,
-          uint8_t *restrict packed) {
-    static uint8_t zeros[TILE], planes[8][TILE];
-    for (uint64_t plane = 0; plane < 8; plane++) {
-        const uint8_t *in[8];
-        for (uint64_t bit = 0; bit < 8; bit++) {
-            in[bit] = 8 * plane + bit < columns ? first + (8 * plane + bit) * stride : zeros;
-        }
-        for (uint64_t row = 0; row < rows; row++) {
-            uint8_t byte = 0;
-            for (int bit = 7; bit >= 0; bit--) {
-                byte = (uint8_t)(byte + byte + in[bit][row]);
-            }
-            planes[plane][row] = byte;
-        }
-    }
-    for (uint64_t row = 0; row < rows; row++) {
-        for (uint64_t plane = 0; plane < 8; plane++) {
-            packed[8 * row + plane] = planes[plane][row];
-        }
-    }
-}
-
-/* MATLAB stores columns, so packing is also the transposition. Its machines are little-endian. */
-static const uint64_t *take_words(Call *call) {
-    /* Fresh pages would cost as much as the packing. */
-    static uint64_t kept[KEPT_WORDS], tile[TILE];
-    const uint8_t *matrix = take_matrix(call);
-    const uint64_t rows = call->rows, width = (call->bits + 63) / 64;
-    if (call->words) {
-        return call->words;
-    }
-    call->words = rows * width <= KEPT_WORDS ? kept : mxMalloc(rows * width * sizeof(uint64_t));
-    for (uint64_t top = 0; top < rows; top += TILE) {
-        const uint64_t height = rows - top < TILE ? rows - top : TILE;
-        for (uint64_t word = 0; word < width; word++) {
-            uint64_t *out = width == 1 ? call->words + top : tile;
-            pack_tile(matrix + 64 * word * rows + top, rows, call->bits - 64 * word, height,
-                      (uint8_t *)out);
-            for (uint64_t row = 0; width > 1 && row < height; row++) {
-                call->words[(top + row) * width + word] = tile[row];
-            }
-        }
-    }
-    return call->words;
-}
-
-static const uint8_t *take_challenges(Call *call) {
-    const uint64_t *words = take_words(call);
-    const uint64_t rows = call->rows, bits = call->bits, width = (bits + 63) / 64;
-    uint8_t *bytes = mxMalloc(rows * bits + 8);
-    for (uint64_t row = 0; row < rows; row++) {
-        for (uint64_t bit = 0; bit < bits; bit += 8) {
-            /* Spreads eight bits over eight bytes. Any excess is overwritten by the next row. */
-            const uint64_t byte = ((const uint8_t *)(words + row * width))[bit / 8];
-            const uint64_t picked = (byte * 0x0101010101010101U) & 0x8040201008040201U;
-            const uint64_t spread = ((picked + 0x7F7F7F7F7F7F7F7FU) >> 7) & 0x0101010101010101U;
-            memcpy(bytes + row * bits + bit, &spread, sizeof spread);
-        }
-    }
-    return bytes;
+static mxArray *give(Call *call, mxArray *result) {
+    return call->results[call->result_count++] = result;
 }
 
 static void *give_number(Call *call, mxClassID kind) {
-    call->results[call->result_count] = mxCreateNumericMatrix(1, 1, kind, mxREAL);
-    return mxGetData(call->results[call->result_count++]);
+    return mxGetData(give(call, mxCreateNumericMatrix(1, 1, kind, mxREAL)));
+}
+
+/* One that is not asked for is not made. */
+static uint64_t *give_report(Call *call) {
+    return call->result_count < call->wanted ? give_number(call, mxUINT64_CLASS) : NULL;
 }
 
 static void *give_buffer(Call *call, mxClassID kind) {
@@ -162,8 +95,26 @@ static void *give_buffer(Call *call, mxClassID kind) {
     const mwSize length = (mwSize)call->capacity;
     call->buffer = kind == mxLOGICAL_CLASS ? mxCreateLogicalMatrix(length, 1)
                                            : mxCreateNumericMatrix(length, 1, kind, mxREAL);
-    call->results[call->result_count++] = call->buffer;
-    return mxGetData(call->buffer);
+    return mxGetData(give(call, call->buffer));
+}
+
+#include "matrix.h"
+#include "text.h"
+
+/* Waits so many milliseconds. A finished job is freed, and gives its result and its report's JSON,
+ * which is otherwise empty. */
+static int32_t take_job(Call *call) {
+    const uint64_t job = take_number(call);
+    const int32_t patience = (int32_t)take_number(call);
+    const char *page = take_text(call);
+    uint64_t report = 0, *result = give_number(call, mxUINT64_CLASS);
+    const int32_t status = puflab_job_wait(context, job, patience, result, &report);
+    if (status == PUFLAB_ERROR_NOT_FINISHED) {
+        give(call, array_of(""));
+        return PUFLAB_OK;
+    }
+    puflab_job_free(context, job);
+    return status == PUFLAB_OK ? give_json(call, report, page) : status;
 }
 
 static int32_t dispatch(const char *name, Call *call) {
@@ -173,6 +124,22 @@ static int32_t dispatch(const char *name, Call *call) {
         const int32_t status = puflab_context_create(take_text(call), &context);
         puflab_context_free(old);
         return status;
+    }
+    if (strcmp(name, "take_job") == 0) {
+        return take_job(call);
+    }
+    if (strcmp(name, "take_report") == 0) {
+        return give_json(call, take_number(call), "");
+    }
+    if (strcmp(name, "challenges") == 0) {
+        return give_challenges(call, take_number(call));
+    }
+    if (strcmp(name, "options") == 0) {
+        give(call, array_of(take_text(call)));
+        return PUFLAB_OK;
+    }
+    if (strcmp(name, "raise") == 0) {
+        return -(int32_t)take_number(call);
     }
 #include "calls.inc"
     require(0, "no such function");
@@ -190,10 +157,14 @@ void mexFunction(int wanted, mxArray *results[], int given, const mxArray *input
     }
     char name[64] = "";
     require(given > 0 && mxGetString(inputs[0], name, sizeof name) == 0, "expected a name");
-    Call call = {.inputs_end = inputs + given, .needed = PUFLAB_MESSAGE_CAPACITY};
+    const int trying = strcmp(name, "try") == 0;
+    require(!trying || (given > 1 && mxGetString(inputs[1], name, sizeof name) == 0),
+            "expected a name");
+    Call call = {
+        .inputs_end = inputs + given, .wanted = wanted - trying, .needed = PUFLAB_MESSAGE_CAPACITY};
     int32_t status = PUFLAB_OK;
     do {
-        call.inputs = inputs + 1;
+        call.inputs = inputs + 1 + trying;
         call.result_count = 0;
         call.capacity = call.needed;
         status = dispatch(name, &call);
@@ -201,9 +172,13 @@ void mexFunction(int wanted, mxArray *results[], int given, const mxArray *input
     if (call.buffer) {
         mxSetM(call.buffer, status == PUFLAB_OK ? (mwSize)call.needed : 0);
     }
-    require(wanted <= call.result_count + 1, "too many results are asked for");
-    results[0] = mxCreateDoubleScalar(status);
-    for (int index = 1; index < wanted; index++) {
-        results[index] = call.results[index - 1];
+    if (trying) {
+        results[0] = mxCreateDoubleScalar(status);
+    } else if (status != PUFLAB_OK) {
+        raise_error(status);
+    }
+    require(call.wanted <= call.result_count, "too many results are asked for");
+    for (int index = 0; index < call.wanted; index++) {
+        results[trying + index] = call.results[index];
     }
 }

@@ -1,8 +1,8 @@
 function [accepted, verdict] = judge(varargin)
 %JUDGE Makes a call that ends in a verdict, where a rejection is a result and not an error.
-[status, handle] = puflab.internal.attempt(varargin{:});
+[status, handle] = puflab.internal.call('try', varargin{:});
 if handle == 0
-    puflab.internal.raise(status);
+    puflab.internal.call('raise', -status);
 end
 accepted = status == 0;
 verdict = puflab.internal.report(handle);
