@@ -6,10 +6,11 @@ PUFLAB := $(OUT)/puflab
 RUNTIME := $(OUT)/onnxruntime-notices.txt
 VENV := target/venv
 BENCH_VENV := target/bench-venv
+SURVEY := target/survey
 # CUDA's run-time compiler, from its wheel, for machines that have no toolkit.
 WITH_NVRTC = LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$$(echo $(CURDIR)/$(VENV)/lib/*/site-packages/nvidia/cu13/lib)"
 
-.PHONY: all packages demo test test-gpu bench-gpu lint headers budgets budget-check reproduce reproduce-quick bench clean
+.PHONY: all packages demo test test-gpu bench-gpu lint headers budgets budget-check reproduce reproduce-quick bench survey clean
 
 all: $(RUNTIME)
 	cargo build --release --locked
@@ -81,13 +82,19 @@ bench: all $(BENCH_VENV)/ready
 	cargo build --release --locked --example fma_peak
 	$(BENCH_VENV)/bin/python core/peers/bench.py
 	$(BENCH_VENV)/bin/python core/peers/bench_attack.py 2>$(OUT)/pypuf.log
-	$(BENCH_VENV)/bin/python core/peers/bench_files.py
 	cargo bench --locked --bench '*'
 
+# `ARGS=--help` lists the options, and `ARGS=--publish` puts the table in docs/performance.md.
+survey: all $(SURVEY)/venv/ready
+	$(PYTHON) bindings/packaging/install.py tree $(OUT) $(SURVEY)/tree
+	PUFLAB_BUILD=$(OUT) $(SURVEY)/venv/bin/pip install --quiet --no-deps --upgrade --target $(SURVEY)/site .
+	PYTHONPATH=core/peers:bindings/tests $(SURVEY)/venv/bin/python core/peers/survey/survey.py $(SURVEY) $(ARGS)
+
+$(SURVEY)/venv/ready: core/peers/requirements-survey.txt core/peers/requirements.txt
 $(VENV)/ready: core/peers/requirements.txt
 $(BENCH_VENV)/ready: core/peers/requirements-bench.txt core/peers/requirements.txt
 # pypuf's own pins no longer install, so its dependencies are listed with ours.
-$(VENV)/ready $(BENCH_VENV)/ready:
+$(VENV)/ready $(BENCH_VENV)/ready $(SURVEY)/venv/ready:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
 	$(@D)/bin/pip install --quiet --no-deps pypuf==3.2.1

@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 PACKAGING := bindings/packaging
 
-.PHONY: install dist wheel bindings abi-baseline stress bench-bindings git-install-check windows
+.PHONY: install dist wheel bindings abi-baseline stress git-install-check windows
 
 install: all
 	$(PYTHON) $(PACKAGING)/install.py tree $(OUT) "$(DESTDIR)$(PREFIX)"
@@ -23,11 +23,6 @@ abi-baseline:
 
 stress: all $(VENV)/ready
 	PUFLAB_STRESS_SECONDS=60 $(VENV)/bin/pytest -q -s bindings/tests/test_hosts.py
-
-bench-bindings: wheel $(VENV)/ready
-	$(PYTHON) $(PACKAGING)/install.py tree $(OUT) target/bench-tree
-	$(VENV)/bin/pip install --quiet --no-deps --upgrade --target target/bench-site target/dist/*.whl
-	PYTHONPATH=target/bench-site $(VENV)/bin/python bindings/tests/bench_bindings.py target/bench-tree
 
 # Installs the last commit as a user would, which compiles it again.
 git-install-check:

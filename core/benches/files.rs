@@ -1,5 +1,4 @@
-//! Reading and writing files, and the metrics' kernels, on one core. `core/peers/bench_files.py`
-//! times pandas and pypuf on data of the same shapes.
+//! Reading and writing files, and the metrics' kernels, on one core.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use puflab::crp::{CrpSet, Responses, file};
