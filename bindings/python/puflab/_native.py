@@ -125,6 +125,7 @@ class Signature:
                 self.texts.append(role == "text")
             if role == "buffer":
                 next(rest), next(rest)
+        self.has_buffer = any(is_buffer for _, is_buffer in self.outputs)
 
 
 SIGNATURES = {
@@ -137,8 +138,11 @@ def attempt(name: str, *inputs: Any) -> tuple[int, list[Any]]:
     """Calls `puflab_NAME` with its inputs, and gives its status and outputs, buffers included."""
     signature, capacity = SIGNATURES[name], MESSAGE_CAPACITY
     given = [local.context.handle, *map(argument, signature.texts, inputs)]
+    if not signature.outputs:
+        return signature.function(*given), []
     while True:
-        arguments, outputs, needed = given.copy(), list[Any](), ctypes.c_uint64()
+        outputs: list[Any] = []
+        arguments, needed = given.copy(), ctypes.c_uint64()
         for element, is_buffer in signature.outputs:
             if is_buffer:
                 outputs.append(np.empty(capacity, element))
@@ -147,6 +151,8 @@ def attempt(name: str, *inputs: Any) -> tuple[int, list[Any]]:
                 outputs.append(element())
                 arguments.append(ctypes.addressof(outputs[-1]))
         status = signature.function(*arguments)
+        if not signature.has_buffer:
+            return status, [output.value for output in outputs]
         if status != SHORT_BUFFER or needed.value <= capacity:
             length = needed.value
             return status, [o[:length] if isinstance(o, np.ndarray) else o.value for o in outputs]
@@ -172,7 +178,8 @@ def argument(is_text: bool, value: Any) -> Any:
 def call(name: str, *inputs: Any) -> Any:
     """As `attempt`, but a failure raises, and a lone output comes bare."""
     status, outputs = attempt(name, *inputs)
-    local.context.check(status)
+    if status:
+        local.context.check(status)
     return outputs[0] if len(outputs) == 1 else outputs
 
 

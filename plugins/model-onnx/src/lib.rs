@@ -15,8 +15,8 @@ puflab_sdk::export_plugin!(Plugin::new().model::<Onnx>());
 const INPUT: &str = "challenge";
 const OUTPUT: &str = "probability";
 /// Input values to a run: few enough for the activations to stay in cache.
-const VALUES_PER_RUN: usize = 1 << 15;
-/// The most challenges to a run, and the fewest that are worth another thread.
+const VALUES_PER_RUN: usize = 1 << 16;
+/// The fewest challenges that are worth another thread.
 const SHARE: usize = 512;
 
 /// Each of the host's threads runs a single-threaded session, so ONNX Runtime starts no threads.
@@ -49,8 +49,7 @@ impl Model for Onnx {
         let (batch, challenge_bits) = shape(session.inputs(), INPUT)?;
         let (_, targets) = shape(session.outputs(), OUTPUT)?;
         ensure!(batch <= 1, Input, "the model's batch size is fixed at {batch}; leave it open");
-        let most_rows = if batch == 1 { 1 } else { SHARE };
-        let rows_per_run = (VALUES_PER_RUN / challenge_bits).max(16).min(most_rows);
+        let rows_per_run = if batch == 1 { 1 } else { (VALUES_PER_RUN / challenge_bits).max(16) };
         let (map, bytes, first) = match cut_features(bytes, challenge_bits) {
             Some((map, rest)) => (Some(map), rest, None),
             None => (None, bytes.into(), Some(Runner::new(session))),
@@ -72,7 +71,9 @@ impl Model for Onnx {
         threads: LentThreads,
         probabilities: &mut [f32],
     ) -> Result<()> {
-        let (rows, targets) = (self.rows_per_run, self.targets);
+        // Short runs let threads share a small batch. Their count never moves a run's edges.
+        let rows = self.rows_per_run.min((challenges.len() / 64).max(SHARE));
+        let targets = self.targets;
         let each = challenges.len().div_ceil(threads.count()).max(SHARE).next_multiple_of(rows);
         self.runners.resize_with(self.runners.len().max(threads.count()), || None);
         let work = |slot: &mut Option<Runner>, challenges: ChallengeSlice, out: &mut [f32]| {
