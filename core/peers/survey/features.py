@@ -198,7 +198,9 @@ def features(disk: Path) -> list[Feature]:
         ),
         Feature(
             "attack an arbiter PUF",
-            lambda items, stages: Request("attack", str(arbiter("crp", items, stages)), "lr:features=parity"),
+            lambda items, stages: Request(
+                "attack", str(arbiter("crp", items, stages)), "lr:features=parity"
+            ),
             lambda items, stages: rivals.regression(arbiter("npz", items, stages)),
             (10_000, 100_000),
             {"one": "an attack needs 100 CRPs"},
