@@ -22,13 +22,21 @@ pub fn looks_like_address(text: &str) -> bool {
         _ => false,
     };
     let login = text.split_once(':').is_some_and(|(_, rest)| rest.contains('@'));
-    has(&["://", "password=", "pwd=", "postgres:", "postgresql:"]) || (login && !rooted)
+    has(&["://", "password=", "pwd=", "postgres:/", "postgresql:/"])
+        || (!rooted && (login || has(&["postgres:", "postgresql:"])))
 }
 
 /// Refuses an address where a file's name is due. A file that is there is a file, whatever its name.
 pub(super) fn check_file_name(path: &Path) -> Result<()> {
+    // The name of a folder that is there is no password either.
+    let in_folder =
+        path.parent().is_some_and(|folder| folder.file_name().is_some() && folder.is_dir());
+    let doubtful = match path.file_name() {
+        Some(name) if in_folder => &Path::new(".").join(name),
+        _ => path,
+    };
     ensure!(
-        !looks_like_address(&path.to_string_lossy()) || path.is_file(),
+        !looks_like_address(&doubtful.to_string_lossy()) || path.is_file(),
         Usage,
         "a file's name looks like a server's address, and is not shown in case it holds a password. \
          Only the store can be an address, written postgresql://USER@HOST:PORT/DATABASE. If a \
@@ -39,7 +47,7 @@ pub(super) fn check_file_name(path: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::looks_like_address;
+    use super::*;
 
     #[test]
     fn ordinary_file_names_are_not_addresses() {
@@ -49,9 +57,16 @@ mod tests {
             "me@lab.db",
             "07:50.db",
             "./a:b@c",
+            "./postgres:15.db",
+            "/srv/postgres:15/fleet.db",
             "/runs/07:50/job@2/fleet.db",
             r"C:\Users\me@lab\fleet.db",
         ];
         assert_eq!(names.into_iter().find(|name| looks_like_address(name)), None);
+        // Tests run in the package's folder.
+        assert_eq!(check_file_name(Path::new("src/07:50@lab.jsonl")), Ok(()));
+        for address in ["postgresql/me:word@lab", "//me:word@lab", "src/password=word"] {
+            assert!(check_file_name(Path::new(address)).is_err(), "{address}");
+        }
     }
 }

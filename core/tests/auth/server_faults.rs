@@ -87,6 +87,30 @@ fn an_authentication_takes_five_round_trips() {
 }
 
 #[test]
+fn filling_a_small_store_does_not_scan_it_for_each_chip() {
+    const CHIPS: usize = 1000;
+    let server = Server::shared();
+    let database = server.database();
+    let store = Store::open(&server.url(&database), true).unwrap();
+    add(&store, "x", "");
+    server.sql(&database, "ANALYZE");
+    let filled = store.backend().write(&mut |transaction| {
+        (0..CHIPS).map(|id| id.to_string()).try_for_each(|id| {
+            transaction.record(&id)?;
+            transaction.put_record(&id, &[0; 1000])
+        })
+    });
+    filled.unwrap();
+    // The server publishes a connection's counts as it ends.
+    drop(store);
+    let query = format!(
+        "SELECT seq_tup_read FROM pg_stat_user_tables WHERE relname = 'chips' AND n_tup_ins > {CHIPS}"
+    );
+    let scanned = (0..500).find_map(|_| server.sql(&database, &query).parse::<usize>().ok());
+    assert!(scanned.unwrap() < 50 * CHIPS, "{scanned:?}");
+}
+
+#[test]
 fn a_store_gives_up_on_a_silent_server_and_finds_it_again() {
     let server = Server::start();
     let url = server.url(&server.database());
@@ -113,6 +137,34 @@ fn a_store_gives_up_on_a_silent_server_and_finds_it_again() {
     assert_eq!(gave_up, 3);
     server.order("thaw");
     assert!(store.authenticate("x", &mut chip).unwrap().accepted);
+}
+
+#[test]
+fn hosts_that_are_silent_or_read_only_are_passed_over() {
+    let (primary, other) = (Server::shared(), Server::start());
+    let database = primary.database();
+    let mut chip = add(&Store::open(&primary.url(&database), true).unwrap(), "x", "");
+    // Like a standby that lags, it has the store but not the chip.
+    other.sql("postgres", &format!("CREATE DATABASE {database} OWNER verifier"));
+    Store::open(&other.url(&database), true).unwrap();
+    other.sql("postgres", "ALTER USER verifier SET default_transaction_read_only = on");
+    assert!(message(Store::open(&other.url(&database), false)).contains("does not allow writes"));
+    let reader = format!("{}&target_session_attrs=any", other.url(&database));
+    assert_eq!(Store::open(&reader, false).unwrap().list(None), Ok(vec![]));
+
+    let both = format!(
+        "{}&sslmode=disable&connect_timeout=2&host=127.0.0.1,127.0.0.1&port={},{}",
+        primary.url(&database),
+        other.port,
+        primary.port
+    );
+    let mut accepted = || Store::open(&both, false).unwrap().authenticate("x", &mut chip);
+    assert!(accepted().unwrap().accepted);
+    other.order("freeze");
+    assert!(accepted().unwrap().accepted);
+    other.order("thaw");
+    let refused = message(Store::open(&format!("{both}&password=wrong"), false));
+    assert!(refused.contains("host 1: ") && refused.contains("; host 2: "), "{refused}");
 }
 
 #[test]

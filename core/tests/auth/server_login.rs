@@ -1,9 +1,11 @@
 //! Getting into a PostgreSQL server: TLS, passwords, and what the database must hold.
 
+use crate::fleet::{Fleet, add};
 use crate::message;
 use crate::postgres::{PASSWORD, Server};
 use puflab::ErrorKind;
 use puflab::store::Store;
+use std::cell::RefCell;
 use std::path::Path;
 
 /// Whether the connection is encrypted, as the server sees it.
@@ -65,6 +67,8 @@ fn another_host_must_prove_itself_unless_the_url_says_otherwise() {
         Ok(true)
     );
     assert_eq!(encrypted(&server, &server.socket_url(&database)), Ok(false));
+    let socket_first = format!("{},127.0.0.1", server.socket_url(&database));
+    assert_eq!(encrypted(&server, &socket_first), Ok(false));
 
     server.restart("fast", "--ssl_cert_file=../self-signed.pem --ssl_key_file=../self-signed.key");
     check("db.test", "self-signed.pem", "", Ok(true));
@@ -134,6 +138,35 @@ fn a_password_is_never_shown_however_the_address_is_typed() {
 }
 
 #[test]
+fn a_program_that_keeps_a_debug_log_finds_no_secret_in_it() {
+    thread_local!(static LOGGED: RefCell<String> = RefCell::default());
+    struct Logger;
+    impl log::Log for Logger {
+        fn enabled(&self, _: &log::Metadata) -> bool {
+            true
+        }
+        fn log(&self, entry: &log::Record) {
+            LOGGED.with_borrow_mut(|text| *text += &entry.args().to_string());
+        }
+        fn flush(&self) {}
+    }
+    let fleet = Fleet::postgres();
+    log::set_logger(&Logger).unwrap();
+    log::set_max_level(log::LevelFilter::Trace);
+    let store = fleet.store("a");
+    add(&store, "x", "");
+    log::set_max_level(log::LevelFilter::Off);
+    let logged = LOGGED.take();
+    assert!(logged.contains("INSERT INTO puflab.chips") && !logged.contains(PASSWORD));
+    let mut check = |transaction: &mut dyn puflab::store::Transaction| {
+        let start = format!("{:?}", &transaction.record("x")?.unwrap()[..32]);
+        assert!(!logged.contains(start.trim_matches(['[', ']'])));
+        Ok(())
+    };
+    store.backend().read(&mut check).unwrap();
+}
+
+#[test]
 fn other_databases_are_left_alone_and_other_users_kept_out() {
     let server = Server::shared();
     let database = server.database();
@@ -146,10 +179,15 @@ fn other_databases_are_left_alone_and_other_users_kept_out() {
     sql("DROP SCHEMA puflab CASCADE");
     sql("ALTER DEFAULT PRIVILEGES FOR ROLE verifier GRANT ALL ON TABLES TO PUBLIC");
     sql("ALTER DEFAULT PRIVILEGES FOR ROLE verifier GRANT ALL ON SCHEMAS TO PUBLIC");
+    sql(r#"CREATE USER "Nightly report" "#);
+    sql(
+        r#"ALTER DEFAULT PRIVILEGES FOR ROLE verifier GRANT SELECT ON TABLES TO "Nightly report" "#,
+    );
     open(true).unwrap();
     let rights = "SELECT has_schema_privilege('public', 'puflab', 'USAGE'), \
-                  has_table_privilege('public', 'puflab.chips', 'SELECT')";
-    assert_eq!(sql(rights), "f|f");
+                  has_table_privilege('public', 'puflab.chips', 'SELECT'), \
+                  has_table_privilege('Nightly report', 'puflab.chips', 'SELECT')";
+    assert_eq!(sql(rights), "f|f|f");
     sql("UPDATE puflab.store SET format = 2");
     let newer = open(true).err().unwrap();
     assert!(newer.kind == ErrorKind::Store && newer.message.contains("format 2"));

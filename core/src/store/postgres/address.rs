@@ -13,8 +13,9 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
 /// Parameters that the environment gives where the URL does not.
-const VARIABLES: [(&str, &str); 10] = [
+const VARIABLES: [(&str, &str); 13] = [
     ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
     ("dbname", "PGDATABASE"),
     ("user", "PGUSER"),
@@ -23,30 +24,26 @@ const VARIABLES: [(&str, &str); 10] = [
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("channel_binding", "PGCHANNELBINDING"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("application_name", "PGAPPNAME"),
 ];
 /// The other parameters. Only a name from these two lists is ever shown.
-const OTHERS: [&str; 6] = [
-    "hostaddr",
-    "application_name",
-    "channel_binding",
-    "target_session_attrs",
-    "timeout",
-    "pool_size",
-];
+const OTHERS: [&str; 3] = ["target_session_attrs", "timeout", "pool_size"];
 
 /// Holds the password, so it has no `Debug`.
 pub struct Address {
-    pub config: Config,
+    /// One for each host, in the order that they are tried.
+    pub servers: Vec<Config>,
     pub tls: tls::Settings,
-    /// For the whole of a login, at however many hosts.
+    /// For the whole of a login at one host.
     pub login_timeout: Duration,
     /// For an answer, a lock or a free connection.
     pub timeout: Duration,
     pub pool_size: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Parameters(BTreeMap<&'static str, String>);
 
 fn malformed(fault: &str) -> Error {
@@ -111,6 +108,19 @@ impl Parameters {
         self.take_count(name, default, 86_400).map(|seconds| Duration::from_secs(seconds.into()))
     }
 
+    /// The client would try the hosts itself, but waits for ever on one that is silent.
+    fn server(&self, index: usize, hosts: usize) -> Result<Config> {
+        let mut own = self.clone();
+        for name in ["host", "hostaddr", "port"] {
+            let Some(list) = self.0.get(name) else { continue };
+            let values: Vec<_> = list.split(',').collect();
+            let fits = values.len() == hosts || (name == "port" && values.len() == 1);
+            ensure!(fits, Usage, "'{name}' must have one value for each host");
+            own.0.insert(name, values[index % values.len()].into());
+        }
+        own.into_config()
+    }
+
     fn into_config(self) -> Result<Config> {
         let quoted = |(name, value): (&&str, &String)| {
             format!("{name}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"))
@@ -132,7 +142,7 @@ fn host_and_port(server: &str) -> (&str, &str) {
     }
 }
 
-/// Whether every host is this machine. Any other name may come to stand for another one.
+/// Whether the host is this machine. Any other name may come to stand for another one.
 fn is_local(config: &Config) -> bool {
     let local = |host: &Host| match host {
         Host::Tcp(name) => {
@@ -142,6 +152,10 @@ fn is_local(config: &Config) -> bool {
         Host::Unix(_) => true,
     };
     config.get_hosts().iter().all(local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
+fn is_socket(config: &Config) -> bool {
+    config.get_hostaddrs().is_empty() && !matches!(config.get_hosts(), [Host::Tcp(_)])
 }
 
 impl Address {
@@ -154,21 +168,21 @@ impl Address {
             }
         }
         parameters.0.entry("application_name").or_insert_with(|| "puflab".into());
-        let connect_timeout = parameters.take_seconds("connect_timeout", 10)?;
+        // A standby takes no writes, and would deny a chip that it has not yet heard of.
+        parameters.0.entry("target_session_attrs").or_insert_with(|| "read-write".into());
+        let login_timeout = parameters.take_seconds("connect_timeout", 10)?;
         let timeout = parameters.take_seconds("timeout", 60)?;
         let pool_size = parameters.take_count("pool_size", 8, 1000)? as usize;
         let [mode, roots, certificate, key] =
             ["sslmode", "sslrootcert", "sslcert", "sslkey"].map(|name| parameters.0.remove(name));
-        let mut config = parameters.into_config()?;
-        let hosts = config.get_hosts().len() as u32;
-        if hosts == 0 {
+        let Some(hosts) = parameters.0.get("host").map(|list| list.split(',').count()) else {
             return Err(malformed("the address names no host, nor the folder of a socket"));
-        }
+        };
+        let servers = (0..hosts).map(|index| parameters.server(index, hosts));
+        let mut servers = servers.collect::<Result<Vec<_>>>()?;
 
-        // As in libpq, TLS has no part in a connection through a socket file.
-        let sockets = config.get_hostaddrs().is_empty()
-            && !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
-        let default = if is_local(&config) && roots.is_none() { "prefer" } else { "verify-full" };
+        let trusted = servers.iter().all(is_local) && roots.is_none();
+        let default = if trusted { "prefer" } else { "verify-full" };
         let roots = match roots.as_deref() {
             Some("system") => tls::Roots::System,
             Some(file) => tls::Roots::File(file.into()),
@@ -193,27 +207,31 @@ impl Address {
                 "'sslmode' must be disable, allow, prefer, require, verify-ca or verify-full"
             ),
         };
-        let (mode, checks) =
-            if sockets { (SslMode::Disable, Checks::None) } else { (mode, checks) };
+        let checks = if servers.iter().all(is_socket) { Checks::None } else { checks };
         ensure!(
             certificate.is_some() == key.is_some(),
             Usage,
             "'sslcert' and 'sslkey' go together"
         );
         let identity = certificate.zip(key).map(|pair| <[String; 2]>::from(pair).map(Into::into));
-        config.ssl_mode(mode).connect_timeout(connect_timeout).keepalives_idle(timeout);
+        for server in &mut servers {
+            // As in libpq, TLS has no part in a connection through a socket file.
+            let mode = if is_socket(server) { SslMode::Disable } else { mode };
+            server.ssl_mode(mode).keepalives_idle(timeout);
+        }
         let tls = tls::Settings { checks, roots, identity };
-        Ok(Self { config, tls, login_timeout: connect_timeout * hosts, timeout, pool_size })
+        Ok(Self { servers, tls, login_timeout, timeout, pool_size })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tokio_postgres::config::ChannelBinding;
 
     fn protection(address: &str) -> (SslMode, Checks) {
         let address = Address::parse(address, |_| None).unwrap();
-        (address.config.get_ssl_mode(), address.tls.checks)
+        (address.servers.last().unwrap().get_ssl_mode(), address.tls.checks)
     }
 
     #[test]
@@ -230,6 +248,7 @@ mod tests {
             "localhost?host=db.invalid",
             "localhost?hostaddr=192.0.2.1",
             "%2Ftmp?hostaddr=192.0.2.1",
+            "%2Ftmp,db.invalid",
             "db.invalid?sslmode=",
             "localhost?sslrootcert=ca.pem",
         ];
@@ -243,14 +262,20 @@ mod tests {
         let variable = |name: &str| match name {
             "PGPASSWORD" => Some(r"it's \ 100%41".into()),
             "PGUSER" | "PGHOST" => Some("other".into()),
+            "PGCHANNELBINDING" => Some("require".into()),
             _ => None,
         };
-        let config = Address::parse("m%40e@[::1]:7,b/d%2Fb", variable).unwrap().config;
+        let servers = Address::parse("m%40e@[::1]:7,b/d%2Fb", variable).unwrap().servers;
+        let config = &servers[1];
+        assert_eq!(config.get_channel_binding(), ChannelBinding::Require);
         assert_eq!(config.get_password(), Some(&br"it's \ 100%41"[..]));
         assert_eq!((config.get_user(), config.get_dbname()), (Some("m@e"), Some("d/b")));
-        assert_eq!(config.get_hosts(), ["::1", "b"].map(|host| Host::Tcp(host.into())));
-        assert_eq!(config.get_ports(), [7, 5432]);
-        let config = Address::parse("h/d?password=a@b%26&port=9", variable).unwrap().config;
+        for (server, (host, port)) in servers.iter().zip([("::1", 7), ("b", 5432)]) {
+            assert_eq!(server.get_hosts(), [Host::Tcp(host.into())]);
+            assert_eq!(server.get_ports(), [port]);
+        }
+        assert!(Address::parse("a,b?hostaddr=127.0.0.1", variable).is_err());
+        let config = &Address::parse("g,h/d?password=a@b%26&port=9", variable).unwrap().servers[1];
         assert_eq!((config.get_password(), config.get_ports()), (Some(&b"a@b&"[..]), &[9][..]));
     }
 }

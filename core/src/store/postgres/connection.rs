@@ -4,14 +4,16 @@
 use super::address::Address;
 use super::tls;
 use crate::{Error, Result, error};
+use bytes::BytesMut;
 use futures_util::future::try_join_all;
 use std::collections::HashMap;
 use std::error::Error as _;
+use std::fmt;
 use std::time::Duration;
 use tokio::runtime::Runtime;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, Row};
+use tokio_postgres::types::{IsNull, ToSql, Type, accepts, to_sql_checked};
+use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// Lets the server's own timeout come first, since that one says what was slow.
@@ -20,6 +22,28 @@ const GRACE: Duration = Duration::from_millis(500);
 pub type Value = Box<dyn ToSql + Sync>;
 
 pub struct Statement(pub &'static str, pub Vec<Value>);
+
+/// Bytes with nothing to show for `Debug`. The client gives every value to the program's `log`.
+pub struct Secret(pub Vec<u8>);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("<secret>")
+    }
+}
+
+impl ToSql for Secret {
+    fn to_sql(
+        &self,
+        kind: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        self.0.to_sql(kind, out)
+    }
+
+    accepts!(BYTEA);
+    to_sql_checked!();
+}
 
 pub struct Connection {
     /// Gone after any fault. That closes the socket, and so the server rolls back.
@@ -71,10 +95,24 @@ fn within<T>(runtime: &Runtime, limit: Duration, task: impl Future<Output = T>) 
 }
 
 impl Connection {
+    /// Connects to the first host that will have it.
     pub fn open(address: &Address, tls: &MakeRustlsConnect) -> Result<Self> {
+        let mut faults = Vec::new();
+        for (number, server) in (1..).zip(&address.servers) {
+            match Self::open_at(server, address, tls) {
+                Err(fault) if address.servers.len() > 1 => {
+                    faults.push(format!("host {number}: {}", fault.message));
+                }
+                opened => return opened,
+            }
+        }
+        Err(error!(Store, "{}", faults.join("; ")))
+    }
+
+    fn open_at(server: &Config, address: &Address, tls: &MakeRustlsConnect) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| error!(Store, "cannot connect: {cause}"))?;
-        let login = within(&runtime, address.login_timeout, address.config.connect(tls.clone()));
+        let login = within(&runtime, address.login_timeout, server.connect(tls.clone()));
         let client = match login.and_then(|login| login.map_err(login_fault)) {
             Ok((client, socket)) => {
                 runtime.spawn(socket);

@@ -1,4 +1,4 @@
-//! The store's tables. They have a schema of their own, which other users cannot enter.
+//! The store's tables. They have a schema of their own, and other users have no rights to them.
 
 use super::connection::{Connection, Statement, column};
 use super::session::{BEGIN_WRITE, LOCK_STORE};
@@ -19,6 +19,11 @@ const TABLES: &str = "
 const CONTENTS: &str = "
     SELECT relname::text FROM pg_namespace LEFT JOIN pg_class ON relnamespace = pg_namespace.oid
     WHERE nspname = 'puflab'";
+
+/// Those whom the database's default privileges have let in, each name quoted for SQL.
+const GRANTEES: &str = "
+    SELECT DISTINCT grantee::regrole::text FROM pg_class, aclexplode(relacl)
+    WHERE relnamespace = 'puflab'::regnamespace AND grantee NOT IN (0, relowner)";
 
 enum Found {
     Nothing,
@@ -46,8 +51,13 @@ fn create(connection: &mut Connection) -> Result<()> {
         Found::EmptySchema => "",
         Found::Store => return connection.script("COMMIT"),
     };
+    connection.script(&format!("{schema} {TABLES}"))?;
+    let mut others = String::from("PUBLIC");
+    for row in connection.run(&[Statement(GRANTEES, vec![])])? {
+        others.extend([", ", column(&row, 0)?]);
+    }
     connection.script(&format!(
-        "{schema} {TABLES} REVOKE ALL ON ALL TABLES IN SCHEMA puflab FROM PUBLIC;
+        "REVOKE ALL ON ALL TABLES IN SCHEMA puflab FROM {others};
          INSERT INTO puflab.store VALUES ({FORMAT}); COMMIT"
     ))
 }

@@ -1,6 +1,6 @@
 //! One transaction. Writes wait in a queue, and travel with the next query or with the commit.
 
-use super::connection::{Connection, Statement, Value, column};
+use super::connection::{Connection, Secret, Statement, Value, column};
 use crate::store::backend::{Event, Transaction, Work, sql_limit};
 use crate::{Error, Result, error};
 use std::collections::HashMap;
@@ -26,6 +26,8 @@ macro_rules! locking {
 pub const LOCK_STORE: &str = locking!("pg_advisory_xact_lock(1347765843)");
 const LOCK_CHIP: &str =
     locking!("pg_advisory_xact_lock_shared(1347765843), pg_advisory_xact_lock(1347765843, $1)");
+/// A plan that was kept from when the table was small would scan all of it for each chip imported.
+const PLAN_AFRESH: &str = "SET LOCAL plan_cache_mode = force_custom_plan";
 const RECORD: &str = "SELECT record FROM puflab.chips WHERE id = $1";
 
 /// Keeps each round trip short, however much one transaction writes.
@@ -47,7 +49,7 @@ pub struct Session<'a> {
 }
 
 fn bytes(bytes: impl AsRef<[u8]>) -> Value {
-    Box::new(bytes.as_ref().to_vec())
+    Box::new(Secret(bytes.as_ref().to_vec()))
 }
 
 fn id_in(row: &Row, index: usize) -> Result<String> {
@@ -64,7 +66,9 @@ impl<'a> Session<'a> {
         let (plain, mut fetched) = (|text| Statement(text, vec![]), HashMap::new());
         match access {
             Access::Read => drop(connection.run(&[plain(BEGIN_READ)])?),
-            Access::WriteAll => drop(connection.run(&[plain(BEGIN_WRITE), plain(LOCK_STORE)])?),
+            Access::WriteAll => {
+                drop(connection.run(&[BEGIN_WRITE, PLAN_AFRESH, LOCK_STORE].map(plain))?)
+            }
             Access::WriteChip(id) => {
                 // Two ids with one key only wait for each other.
                 let key = crc32fast::hash(id.as_bytes()).cast_signed();
