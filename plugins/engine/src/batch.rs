@@ -30,7 +30,8 @@ impl std::ops::AddAssign for Tally {
 pub struct Worker<N: Network> {
     map: FeatureMap,
     targets: usize,
-    packed: Vec<u64>,
+    /// Words, kept as floats so as to share no cache line.
+    packed: Floats,
     features: Floats,
     /// Laid out as the logits. NaN marks what was not measured, and the rest of a short block.
     labels: Floats,
@@ -44,7 +45,7 @@ impl<N: Network> Worker<N> {
         Self {
             map,
             targets,
-            packed: vec![0; BLOCK * bits.div_ceil(64)],
+            packed: Floats::zeros(2 * BLOCK * bits.div_ceil(64)),
             features: Floats::zeros(BLOCK * padded(bits)),
             labels: Floats::zeros(BLOCK * targets),
             logits: Floats::zeros(BLOCK * targets),
@@ -101,20 +102,21 @@ impl<N: Network> Worker<N> {
         rows: &[usize],
     ) {
         let (bits, stride) = (challenges.bits(), challenges.stride());
+        let packed: &mut [u64] = bytemuck::cast_slice_mut(&mut self.packed);
         dispatch!(weights.level, _simd => {
             if stride == 1 {
                 // Apart from the map, so that the cache misses overlap and the map is vectorised.
                 let words = challenges.words();
-                self.packed.iter_mut().zip(rows).for_each(|(word, &row)| *word = words[row]);
-                self.map.apply_to_words(bits, &mut self.packed);
+                packed.iter_mut().zip(rows).for_each(|(word, &row)| *word = words[row]);
+                self.map.apply_to_words(bits, packed);
             } else {
-                for (packed, &row) in self.packed.chunks_exact_mut(stride).zip(rows) {
+                for (packed, &row) in packed.chunks_exact_mut(stride).zip(rows) {
                     self.map.apply(bits, challenges.get(row), packed);
                 }
             }
         });
-        if !network.read_packed(weights, &self.packed, &mut self.scratch) {
-            dispatch!(weights.level, simd => expand(simd, bits, &self.packed, &mut self.features));
+        if !network.read_packed(weights, packed, &mut self.scratch) {
+            dispatch!(weights.level, simd => expand(simd, bits, packed, &mut self.features));
         }
         network.forward(weights, &self.features, &mut self.scratch, &mut self.logits);
     }

@@ -171,6 +171,10 @@ impl Shared<'_> {
         index: usize,
     ) {
         let round = self.round.read().expect(UNPOISONED);
+        // The last branch is the leader's, which has the weights already.
+        if !round.validating && index + 1 < self.branches.len() {
+            round.current.prefetch();
+        }
         let Branch { gradient, tally } = &mut *self.branches[index].lock().expect(UNPOISONED);
         let (weights, samples, gradient) = match round.validating {
             true => (&round.averaged, self.data.validation, None),

@@ -7,17 +7,35 @@ use std::ops::{Deref, DerefMut};
 #[repr(C, align(64))]
 struct Line([f32; ALIGN]);
 
-#[derive(Clone, Default)]
+/// Unused lines after each array. A core reads ahead past the end of one, and would else keep
+/// taking the start of the next from the thread that writes it.
+const GAP: usize = 32;
+
+#[derive(Default)]
 pub struct Floats(Vec<Line>);
+
+impl Clone for Floats {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.len());
+        copy.copy_from_slice(self);
+        copy
+    }
+}
 
 impl Floats {
     /// `length` is rounded up to a multiple of [`ALIGN`].
     pub fn zeros(length: usize) -> Self {
-        Self(vec![Line([0.0; ALIGN]); length.div_ceil(ALIGN)])
+        let mut floats = Self::default();
+        floats.resize(length);
+        floats
     }
 
     pub fn resize(&mut self, length: usize) {
-        self.0.resize(length.div_ceil(ALIGN), Line([0.0; ALIGN]));
+        let lines = length.div_ceil(ALIGN);
+        if lines != self.0.len() {
+            self.0.reserve_exact((lines + GAP).saturating_sub(self.0.len()));
+            self.0.resize(lines, Line([0.0; ALIGN]));
+        }
     }
 }
 

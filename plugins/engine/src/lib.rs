@@ -67,6 +67,15 @@ impl Weights {
         Self { level, transposed: Floats::zeros(values.len()), values, rounded: Rounded::default() }
     }
 
+    /// Asks for what another core has just written all at once, rather than miss by miss.
+    fn prefetch(&self) {
+        // Larger networks have long steps, and may use little of these two.
+        let plain = [&self.values[..], &self.transposed].into_iter().filter(|all| all.len() < 4096);
+        for array in plain.chain(self.rounded.arrays()) {
+            (0..array.len()).step_by(ALIGN).for_each(|at| kernels::prefetch(array, at));
+        }
+    }
+
     /// Lets the network round its products' operands, which suits a gradient and not a score.
     pub fn for_training(values: Floats) -> puflab_sdk::Result<Self> {
         let weights = Self::new(values)?;

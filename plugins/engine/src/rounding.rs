@@ -42,6 +42,12 @@ impl Rounded {
         self.bytes.get(&start)
     }
 
+    /// Everything that a pass will read.
+    pub(crate) fn arrays(&self) -> impl Iterator<Item = &[f32]> {
+        let paired = self.paired.values().flatten().map(|words| &words[..]);
+        self.bytes.values().flat_map(ByteMatrix::arrays).chain(paired)
+    }
+
     fn paired(&self, layer: &Dense) -> Option<(Pairs, &[Floats; 2])> {
         Some((self.pairs?, self.paired.get(&layer.matrix.start)?))
     }

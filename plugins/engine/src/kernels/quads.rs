@@ -160,10 +160,18 @@ impl ByteMatrix {
     }
 
     fn reshape(&mut self, lines: usize, length: usize) {
-        self.lines = lines;
-        self.words.resize(lines * length.div_ceil(GROUP) * ALIGN);
-        self.factors.resize(lines);
-        self.sums.resize(lines);
+        let words = lines * length.div_ceil(GROUP) * ALIGN;
+        // Even an idle write would take this struct out of the other threads' caches.
+        if (self.lines, self.words.len()) != (lines, words) {
+            self.lines = lines;
+            self.words.resize(words);
+            self.factors.resize(lines);
+            self.sums.resize(lines);
+        }
+    }
+
+    pub(crate) fn arrays(&self) -> [&[f32]; 3] {
+        [&self.factors, &self.sums, &self.words]
     }
 
     fn terms<const BITS_LEFT: bool>(&self) -> Quads<'_, BITS_LEFT> {
