@@ -81,6 +81,7 @@ reproduce-quick: all
 bench: all $(BENCH_VENV)/ready
 	cargo build --release --locked --example fma_peak
 	$(BENCH_VENV)/bin/python core/peers/bench.py
+	$(BENCH_VENV)/bin/python core/peers/bench_training.py speed
 	$(BENCH_VENV)/bin/python core/peers/bench_attack.py 2>$(OUT)/pypuf.log
 	cargo bench --locked --bench '*'
 

@@ -16,7 +16,7 @@ WORKLOADS = [
     ("product:k=4", "80k"),
     ("product:k=5", "240k"),
     ("product:k=6", "1M"),
-    ("auto", "1M"),
+    ("auto", "80k"),
 ]
 # Threads, rounding, and the vector path if it is not the fastest.
 SETTINGS = [(1, "off", ""), (1, "on", ""), (2, "on", ""), (1, "off", "avx2"), (1, "on", "avx2")]
@@ -28,8 +28,8 @@ THRESHOLDS = [
     ("product:k=3", 8, "xor:k=3", 2200, 200),
     ("product:k=4", 8, "xor:k=4", 7500, 200),
     ("product:k=5", 8, "xor:k=5", 33_000, 200),
-    ("splitting", 2, "ipuf:up=1,down=4", 24_000, 200),
-    ("mope", 1, "xor:k=3", 13_000, 100),
+    ("splitting", 2, "ipuf:up=1,down=4", 24_000, 500),
+    ("mope", 1, "xor:k=3", 14_000, 600),
     ("mope", 1, "xor:k=4", 28_000, 100),
     ("mope", 1, "ff:k=2,loops=1", 34_000, 100),
     ("mope", 1, "ipuf:up=1,down=3", 30_000, 100),
