@@ -90,9 +90,8 @@ def file(
         return rival(path, "string") if extension == "txt" else rival(path)
 
     limit = (2**31, "a .mat variable holds at most 2 GiB") if extension == "mat" else Feature.limit
-    # pyarrow needs several megabytes before it uses every core.
-    chunks = {"crp": None, "mat": None, "txt": (10_000, 1_000_000), "decimal": (10_000, 1_000_000)}
-    chunk = chunks.get(extension, (10_000,) if extension == "npz" else (10_000, 50_000))
+    # Rivals can hold the compact formats whole.
+    chunk = {"npz": (10_000,), "csv": (10_000, 50_000), "signs": (10_000, 50_000)}.get(extension)
     return Feature(f"{verb} {name}", request, ways, chunk, {}, size, limit)
 
 

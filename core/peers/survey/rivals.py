@@ -103,12 +103,18 @@ def text_readers(path: Path, first: str) -> dict[str, Work]:
     )
     plain = [(name, "O" if kind == "string" else kind) for name, kind in types.items()]
     dtype: Any = first if first == "int8" else plain
-    told = {"sep": separator, "names": list(types), "skiprows": skip}
-    return {
+    readers: dict[str, Work] = {
         "pyarrow.csv": partial(pyarrow.csv.read_csv, path, *options),
-        "numpy": partial(np.loadtxt, path, dtype, delimiter=separator, skiprows=skip, ndmin=1),
-        "pandas": partial(pandas.read_csv, path, dtype=dict(plain), **told),
+        "pyarrow": lambda: sum(map(len, pyarrow.csv.open_csv(path, *options))),
     }
+    # On larger files these trail pyarrow, and would take most of the survey's time.
+    if path.stat().st_size < 1 << 25:
+        rest: dict[str, Any] = {"delimiter": separator, "skiprows": skip}
+        readers["numpy"] = partial(np.loadtxt, path, dtype, ndmin=1, **rest)
+        readers["pandas"] = partial(
+            pandas.read_csv, path, names=[*types], dtype=dict(plain), **rest
+        )
+    return readers
 
 
 def read_text(path: Path, first: str = "int8") -> Ways:

@@ -25,7 +25,7 @@ from timing import best
 PAGE = ROOT / "docs/performance.md"
 #: Seconds in which a cell's runs may start. A longer call runs once.
 PATIENCE, LARGE_PATIENCE = 0.02, 0.1
-#: A feature with a losing cell is timed again, with its rival, and each side keeps its best.
+#: A losing cell is timed again, with its rival, and each side keeps its best.
 ROUNDS = 2
 
 
@@ -44,8 +44,9 @@ def time_rival(feature: Feature, cells: list[Cell]) -> None:
     items = items if chunked else feature.timed_items(items, stages)
     for chunk in feature.chunks if feature.chunks and chunked else [items]:
         for module, work in feature.rival(chunk, stages):
-            work()
-            seconds = best(work, PATIENCE, rivals.OUTPUT) * cells[0].items / chunk
+            # Twice, so that a first run which outlasts the patience is not the only one.
+            seconds = min(best(work, patience, rivals.OUTPUT) for patience in (0, PATIENCE))
+            seconds *= cells[0].items / chunk
             for cell in cells:
                 whole = seconds + (start_up(module) if cell.interface == "CLI" else 0)
                 if whole < cell.rival_seconds:
