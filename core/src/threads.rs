@@ -44,7 +44,28 @@ impl Threads {
 
     /// Runs `work` so that rayon's parallel iterators inside it use this pool.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T> {
-        let pool = self.0.pool.get_or_try_init(|| {
+        Ok(self.pool()?.install(work))
+    }
+
+    /// Runs `work` as [`Self::install`] does, and meanwhile `here` on the caller's own thread.
+    pub fn alongside<T: Send, U>(
+        &self,
+        work: impl FnOnce() -> T + Send,
+        here: impl FnOnce() -> U,
+    ) -> Result<(T, U)> {
+        if self.count() == 1 {
+            return Ok((self.install(work)?, here()));
+        }
+        let mut done = None;
+        let own = self.pool()?.in_place_scope(|scope| {
+            scope.spawn(|_| done = Some(work()));
+            here()
+        });
+        Ok((done.expect("a scope waits for its work"), own))
+    }
+
+    fn pool(&self) -> Result<&rayon::ThreadPool> {
+        self.0.pool.get_or_try_init(|| {
             let spawn = |worker: rayon::ThreadBuilder| {
                 let thread = std::thread::Builder::new().name("puflab".into());
                 let handle = thread.spawn(|| worker.run())?;
@@ -54,8 +75,7 @@ impl Threads {
             let builder = rayon::ThreadPoolBuilder::new().num_threads(self.0.count);
             let pool = builder.spawn_handler(spawn).build();
             pool.map_err(|cause| error!(Usage, "cannot start {} threads: {cause}", self.0.count))
-        })?;
-        Ok(pool.install(work))
+        })
     }
 }
 

@@ -22,6 +22,7 @@ use crate::{Result, bail, ensure};
 use fields::Lines;
 use layout::Layout;
 use rayon::prelude::*;
+use row::Parsed;
 use sample::Sample;
 use std::io::Read;
 
@@ -101,17 +102,8 @@ pub fn read(stream: Stream, part: Part, source: Source, reading: &mut Reading) -
     let top = chunks[0].len() - rest.0.len();
     chunks[0].drain(..top);
 
-    let (mut rows, mut ready) = (Rows::new(layout.shape), 1);
-    loop {
-        chunks[std::mem::take(&mut ready)..]
-            .iter_mut()
-            .try_for_each(|chunk| input.fill(chunk, CHUNK_BYTES))?;
-        let pieces = match chunks[1].is_empty() {
-            true => vec![layout.parse(&chunks[0])],
-            false => source
-                .threads
-                .install(|| chunks.par_iter().map(|chunk| layout.parse(chunk)).collect())?,
-        };
+    let mut rows = Rows::new(layout.shape);
+    let mut gather = |pieces: Vec<Parsed>| -> Result<()> {
         for piece in pieces {
             (lines, remarks) = (lines + piece.lines, remarks + piece.remarks);
             if let Some(fault) = piece.fault {
@@ -125,9 +117,22 @@ pub fn read(stream: Stream, part: Part, source: Source, reading: &mut Reading) -
             }
             rows.append(piece.rows)?;
         }
-        source.progress.advance(stream.position.fraction())?;
-        if chunks.last().is_some_and(Vec::is_empty) {
-            break;
+        Ok(())
+    };
+    let mut fill = |chunks: &mut [Vec<u8>]| {
+        chunks.iter_mut().try_for_each(|chunk| input.fill(chunk, CHUNK_BYTES))
+    };
+    fill(&mut chunks[1..])?;
+    if chunks[1].is_empty() {
+        gather(vec![layout.parse(&chunks[0])])?;
+    } else {
+        let mut next = vec![Vec::new(); chunks.len()];
+        while chunks.iter().any(|chunk| !chunk.is_empty()) {
+            let parse = || gather(chunks.par_iter().map(|chunk| layout.parse(chunk)).collect());
+            let (parsed, filled) = source.threads.alongside(parse, || fill(&mut next))?;
+            parsed.and(filled)?;
+            source.progress.advance(stream.position.fraction())?;
+            std::mem::swap(&mut chunks, &mut next);
         }
     }
     if remarks > 0 {
