@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from functools import cache
+from math import inf
 from pathlib import Path
 
 import callers
@@ -63,6 +64,9 @@ def time_batch(work: list[tuple[Feature, list[Cell]]], ways: dict[tuple[str, str
             for cell in (cell for cell in cells if (cell.interface, cell.simd) == way):
                 items = cell.timed_items = feature.timed_items(cell.items, cell.stages)
                 patience = PATIENCE if items <= 1000 else LARGE_PATIENCE
+                if cell.loses and cell.seconds < inf:
+                    # Two runs in a row, as the rival had: the first pays for untouched memory.
+                    patience += 1.2 * cell.seconds * items / cell.items
                 request = Request(*feature.request(items, cell.stages)[:3], items, cell.stages)
                 seconds = caller.time(request._replace(patience=patience))
                 cell.seconds = min(cell.seconds, seconds * cell.items / items)
