@@ -143,3 +143,18 @@ def test_a_forked_child_gets_an_error_and_not_a_hang(puflab):
     process.start()
     process.join(100)
     assert process.exitcode == 0
+
+
+def test_a_capture_does_not_replace_the_files_that_its_device_reads(puflab, monkeypatch):
+    files = {"c, 1.csv": "B99F\nA123\n", "r.csv": "1\n0\n"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    replay = puflab.Device("replay", file="c, 1.csv", read="responses=r.csv")
+    challenges = puflab.read_challenges("c, 1.csv")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    for name, text in files.items():
+        with pytest.raises(puflab.errors.UsageError, match="would replace the input"):
+            replay.capture_to(f"../{name}", challenges=challenges[:1])
+        assert Path("..", name).read_text() == text
+    assert replay.capture_to("r.csv", challenges=challenges)["crps"] == 2

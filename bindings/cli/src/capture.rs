@@ -3,7 +3,7 @@ use crate::session::{Session, WithReadings};
 use puflab::crp::file;
 use puflab::device::{self, capture};
 use puflab::{Challenges, Result};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 declared_flags!(CaptureFlags, capture::OPTIONS);
@@ -28,10 +28,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
     let threads = &session.lab.threads;
-    // A device may read a file too, as `replay` does.
-    let named = arguments.device.split(',').filter_map(|option| option.split_once('='));
-    let named = named.map(|(_, value)| Path::new(value.trim().trim_matches('"')));
-    for input in named.chain(arguments.challenges.as_deref()) {
+    if let Some(input) = &arguments.challenges {
         file::check_not_input(&arguments.output, input, &arguments.reading.0)?;
     }
     let mut device = device::open(&arguments.device, &session.lab)?;

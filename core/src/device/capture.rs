@@ -144,6 +144,7 @@ impl<'a> Capture<'a> {
         threads: &Threads,
         progress: &Progress,
     ) -> Result<Report> {
+        file::check_not_among(path, self.device.inputs())?;
         if self.device.is_hardware() {
             return self.into_file_resumably(path, progress);
         }

@@ -14,6 +14,7 @@ pub use kinds::{KINDS, Kind, open};
 
 use crate::{ChallengeSlice, Challenges, Result, bail, ensure};
 use std::any::Any;
+use std::path::PathBuf;
 
 /// Callers check the challenge length and size `out` to one value per challenge and column.
 pub trait Device: Any + Send {
@@ -42,6 +43,11 @@ pub trait Device: Any + Send {
     /// A checksum of the options that decide its responses, or 0 if none is kept.
     fn settings(&self) -> u32 {
         0
+    }
+
+    /// The full names of the files that it was made from, which a capture must not replace.
+    fn inputs(&self) -> &[PathBuf] {
+        &[]
     }
 
     /// Facts about this chip that its device string leaves open.

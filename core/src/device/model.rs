@@ -10,9 +10,10 @@ pub const MODEL: Kind = Kind {
     help: "an ONNX model, such as a clone or a design of your own",
     options: &[&[OptionSpec::new("file", "", "the ONNX file")]],
     open: |options, lab| {
-        let mut model = Model::read(&options.get::<PathBuf>("file")?, lab)?;
+        let file: PathBuf = options.get("file")?;
+        let (mut model, inputs) = (Model::read(&file, lab)?, Vec::from_iter(file.canonicalize()));
         let (challenge_bits, columns) = (model.challenge_bits()?, model.targets()?);
-        Ok(Box::new(ModelDevice { model, challenge_bits, columns }))
+        Ok(Box::new(ModelDevice { model, challenge_bits, columns, inputs }))
     },
 };
 
@@ -20,6 +21,7 @@ struct ModelDevice {
     model: Model,
     challenge_bits: usize,
     columns: usize,
+    inputs: Vec<PathBuf>,
 }
 
 impl Device for ModelDevice {
@@ -29,6 +31,10 @@ impl Device for ModelDevice {
 
     fn columns(&self) -> usize {
         self.columns
+    }
+
+    fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
     }
 
     fn evaluate(&mut self, challenges: ChallengeSlice, out: &mut [u8]) -> Result<()> {

@@ -14,7 +14,7 @@ use puflab_sdk::abi::{
 };
 use puflab_sdk::ffi;
 use std::ffi::{c_char, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MAX_COLUMNS: u64 = 1 << 16;
 
@@ -60,8 +60,10 @@ impl Driver {
         {
             settings.update(value.as_bytes_with_nul());
         }
+        // A driver may also open a file by itself.
+        let named = values.iter().filter_map(|v| Path::new(v.to_str().ok()?).canonicalize().ok());
+        let mut lent = LentFiles { threads, kept: Vec::new(), inputs: named.collect() };
         let values: Vec<_> = values.iter().map(|value| value.as_ptr()).collect();
-        let mut lent = LentFiles { threads, kept: Vec::new() };
         let files = PuflabFiles { state: (&raw mut lent).cast(), read: LentFiles::read };
         let open = required(self.table.open, "open")?;
         let (mut state, mut shape) = (std::ptr::null_mut(), PuflabShape::default());
@@ -69,8 +71,8 @@ impl Driver {
         call(&self.about, |error| unsafe {
             open(values.as_ptr(), &files, &mut state, &mut shape, error)
         })?;
-        let device =
-            DrivenDevice { driver: self.clone(), state, shape, settings: settings.finalize() };
+        let (settings, inputs) = (settings.finalize(), lent.inputs);
+        let device = DrivenDevice { driver: self.clone(), state, shape, settings, inputs };
         let PuflabShape { challenge_bits, columns, real_valued } = shape;
         let possible = (1..=MAX_CHALLENGE_BITS as u64).contains(&challenge_bits)
             && (1..=MAX_COLUMNS).contains(&columns)
@@ -88,11 +90,13 @@ impl Driver {
 struct LentFiles<'a> {
     threads: &'a Threads,
     kept: Vec<(Challenges, Vec<f64>)>,
+    inputs: Vec<PathBuf>,
 }
 
 impl LentFiles<'_> {
     fn load(&mut self, path: &str, options: &str) -> Result<PuflabRecording> {
         let (crps, _) = file::read(Path::new(path), options, self.threads)?;
+        self.inputs.extend(file::inputs(Path::new(path), options)?);
         let (shape, (challenges, responses)) = (crps.shape(), crps.into_parts());
         let values = match responses {
             Responses::Bits(bits) => bits.into_iter().map(f64::from).collect(),
@@ -136,6 +140,7 @@ struct DrivenDevice {
     state: *mut c_void,
     shape: PuflabShape,
     settings: u32,
+    inputs: Vec<PathBuf>,
 }
 
 /// Such options may change while a capture is interrupted.
@@ -190,6 +195,10 @@ impl Device for DrivenDevice {
 
     fn settings(&self) -> u32 {
         self.settings
+    }
+
+    fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
     }
 
     fn is_hardware(&self) -> bool {

@@ -26,7 +26,7 @@ use crate::{Challenges, Error, ErrorKind, Progress, Result, Threads, ensure, err
 use container::Content;
 use rows::Rows;
 use settings::{Part, Settings};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Reads a whole file. `options` is `key=value` text over [`READ_OPTIONS`].
 pub fn read(path: &Path, options: &str, threads: &Threads) -> Result<(CrpSet, Reading)> {
@@ -109,13 +109,19 @@ pub fn convert(
 /// Refuses an output that would replace a file that is read with these options. What is written
 /// never holds all that was there, such as other fields, other chips or a title.
 pub fn check_not_input(output: &Path, input: &Path, options: &str) -> Result<()> {
-    let (Ok(target), responses) = (output.canonicalize(), Settings::parse(options)?.responses)
-    else {
-        return Ok(());
-    };
-    let mut inputs = [Some(input), responses.as_deref()].into_iter().flatten();
+    check_not_among(output, &inputs(input, options)?)
+}
+
+/// The full names of the files that are read for `input` with these options.
+pub(crate) fn inputs(input: &Path, options: &str) -> Result<Vec<PathBuf>> {
+    let responses = Settings::parse(options)?.responses;
+    let paths = [Some(input), responses.as_deref()].into_iter().flatten();
+    Ok(paths.filter_map(|path| path.canonicalize().ok()).collect())
+}
+
+pub(crate) fn check_not_among(output: &Path, inputs: &[PathBuf]) -> Result<()> {
     ensure!(
-        !inputs.any(|path| path.canonicalize().is_ok_and(|path| path == target)),
+        !output.canonicalize().is_ok_and(|target| inputs.contains(&target)),
         Usage,
         "{}: the output would replace the input; give it another name",
         output.display()
