@@ -8,7 +8,6 @@ partition `urgent` pre-empt the others: `main` requeues its jobs, and `spot` end
 
 import contextlib
 import getpass
-import ipaddress
 import os
 import shutil
 import signal
@@ -21,11 +20,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+ADDRESS = "127.0.0.1"
+# Slurm listens on every address, or else on that of the host's name, so the daemons get this name.
+AS_LOCALHOST = {"LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_HOSTNAME": "localhost"}
 CPUS = 4
 MAX_ARRAY_SIZE = 3
 CONFIG = """
 ClusterName=local
-SlurmctldHost={host}({address})
+SlurmctldHost=localhost({address})
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -42,22 +44,18 @@ TaskPlugin=task/none
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 MaxArraySize={array_size}
 KillWait=2
 ReturnToService=2
 SlurmdParameters=config_overrides
-NodeName=node NodeHostname={host} NodeAddr={address} CPUs={cpus} RealMemory=16000
+NodeName=node NodeHostname=localhost NodeAddr={address} CPUs={cpus} RealMemory=16000
 PartitionName=main Nodes=node Default=YES MaxTime=1-0
 PartitionName=spot Nodes=node PreemptMode=CANCEL
 PartitionName=urgent Nodes=node PriorityTier=2 PreemptMode=OFF
 """
-
-
-class Unavailable(Exception):
-    """This machine cannot run the cluster."""
 
 
 def daemon(name: str) -> str:
@@ -67,16 +65,8 @@ def daemon(name: str) -> str:
     return found
 
 
-def loopback_address() -> str:
-    """Slurm listens on every address, or else on that of the host's name."""
-    address = socket.gethostbyname(socket.gethostname())
-    if not ipaddress.ip_address(address).is_loopback:
-        raise Unavailable(f"this host's name stands for {address}, which is not loopback")
-    return address
-
-
-def free_ports(address: str) -> list[int]:
-    with socket.create_server((address, 0)) as one, socket.create_server((address, 0)) as other:
+def free_ports() -> list[int]:
+    with socket.create_server((ADDRESS, 0)) as one, socket.create_server((ADDRESS, 0)) as other:
         return [one.getsockname()[1], other.getsockname()[1]]
 
 
@@ -92,15 +82,17 @@ def wait_until(condition: Callable[[], Any], what: str, seconds: float = 60) -> 
 @contextlib.contextmanager
 def cluster() -> Iterator[dict[str, str]]:
     """Gives the environment in which Slurm's commands reach this cluster, and no other."""
+    # Without it they would listen on the host's own address.
+    if subprocess.check_output(["hostname"], env=os.environ | AS_LOCALHOST) != b"localhost\n":
+        raise FileNotFoundError("libnss_wrapper.so is missing; .ci/packages.sh installs it")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
         foreign = ("SLURM_", "SBATCH_", "SQUEUE_", "SCANCEL_", "SINFO_")
         env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         env["SLURM_CONF"] = str(folder / "slurm.conf")
-        address, log = loopback_address(), folder / "daemons.log"
-        facts = {"host": socket.gethostname().split(".")[0], "user": getpass.getuser()}
-        sizes = {"cpus": CPUS, "array_size": MAX_ARRAY_SIZE, "ports": free_ports(address)}
-        config = CONFIG.format(folder=folder, address=address, **facts, **sizes)
+        user, log = getpass.getuser(), folder / "daemons.log"
+        sizes = {"cpus": CPUS, "array_size": MAX_ARRAY_SIZE, "ports": free_ports()}
+        config = CONFIG.format(folder=folder, address=ADDRESS, user=user, **sizes)
         (folder / "slurm.conf").write_text(config)
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(os.urandom(128))
@@ -112,7 +104,7 @@ def cluster() -> Iterator[dict[str, str]]:
                 # In a session of its own, so that Ctrl-C leaves it to cancel the jobs.
                 process = subprocess.Popen(
                     [daemon(name), *flags],
-                    env=env,
+                    env=env | AS_LOCALHOST,
                     cwd=folder,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
@@ -138,7 +130,7 @@ def cluster() -> Iterator[dict[str, str]]:
         try:
             yield env
         finally:
-            ask("scancel", f"--user={facts['user']}")
+            ask("scancel", f"--user={user}")
             wait_until(lambda: not ask("squeue", "--noheader"), "the jobs to end")
 
 

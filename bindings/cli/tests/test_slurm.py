@@ -26,11 +26,8 @@ HOLDS = ["xor:k=12", "--min-crps=1k", "--max-crps=1k", "--threads=1"]
 
 @pytest.fixture(scope="module")
 def cluster():
-    try:
-        with local_slurm.cluster() as env:
-            yield env
-    except local_slurm.Unavailable as reason:
-        pytest.skip(str(reason))
+    with local_slurm.cluster() as env:
+        yield env
 
 
 @pytest.fixture
