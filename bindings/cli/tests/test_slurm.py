@@ -164,6 +164,21 @@ def test_a_new_driver_takes_over_the_tasks_and_ctrl_c_cancels_them(slurm):
     assert (os.listdir("puflab-trials"), arrays()) == (["slurm"], [2])
 
 
+def test_ctrl_c_leaves_the_tasks_of_another_sweep_in_the_same_array(slurm):
+    command = [*HOLDS, "--slurm", "--sbatch=--begin=now+600"]
+    with driver("xor:k=11", *command):
+        other, shared = wait_until(jobs, "the array")
+    lock = Path("puflab-trials/slurm/lock")
+    lock.unlink()
+    with driver(*command) as process:
+        wait_until(lock.exists, "a look at the queue")
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+    wait_until(lambda: shared not in jobs(), "the cancellation")
+    assert jobs() == [other]
+    call("scancel", other)
+
+
 def test_pre_empted_tasks_run_again_and_use_up_no_try(slurm):
     # A task waits for `go`, which the job that pre-empts it makes.
     program = script("puflab", f'echo start; [ -e go ] || sleep 600; exec "{BUILD}/puflab" "$@"')
@@ -213,9 +228,28 @@ def test_a_task_that_always_fails_is_given_up_and_the_others_finish(slurm):
     assert puflab("assess", "arbiter", *SMALL)["trials_run"] == 0
 
 
-def test_a_task_that_can_never_start_is_not_awaited(slurm):
-    done = run("assess", "arbiter", *SMALL, "--slurm", "--tries=1", "--sbatch=--time=2-0")
-    assert done.returncode == 3 and "could never start: PartitionTimeLimit" in done.stderr
+@pytest.mark.parametrize(
+    "flag, reason",
+    [("--sbatch=--time=2-0", "PartitionTimeLimit"), ("--task-cpus=64", "PartitionConfig")],
+)
+def test_a_task_that_can_never_start_is_not_awaited(flag, reason, slurm):
+    done = run("assess", "arbiter", *SMALL, "--slurm", "--tries=1", flag, timeout=120)
+    assert done.returncode == 3 and f"could never start: {reason}" in done.stderr
+
+
+def test_a_task_too_long_for_one_partition_waits_for_the_other(slurm):
+    busy = ["--parsable", "--partition=spot", f"-c{local_slurm.CPUS}", "--wrap=sleep 600"]
+    blocker = call("sbatch", *busy)
+    wait_until(running, "a full node")
+    flags = ["--slurm", "--tries=1", "--sbatch=--partition=spot,main --time=2-0"]
+    with driver("arbiter", *SMALL, *flags) as process:
+        wait_until(lambda: "PartitionTimeLimit" in call("squeue", "--format=%r"), "the reason")
+        lock = Path("puflab-trials/slurm/lock")
+        for _ in range(2):
+            lock.unlink()
+            wait_until(lambda: lock.exists() or process.poll(), "a look at the queue")
+        call("scancel", blocker)
+        assert json.loads(output(process))["trials_run"] > 0
 
 
 def test_faults_that_pass_cost_no_second_run(slurm, monkeypatch):
@@ -271,6 +305,8 @@ def test_the_c_api_runs_on_slurm_and_text_stays_text(slurm):
     [
         (["--sbatch=--mem=1G"], "'sbatch' needs the option 'slurm'"),
         (["--slurm", "--sbatch=-c8"], "leave out -c8; use the option task_cpus"),
+        (["--slurm", "--sbatch=--cluster=b"], "leave out --cluster=b; set SLURM_CLUSTERS"),
+        (["--slurm", "--sbatch=--comment"], "sbatch failed"),
         (["--slurm", "--sbatch=--comment='a"], "a quote is never closed"),
         (["--slurm", "--sbatch=--partition=none"], "invalid partition"),
         (["--slurm", "--program=missing"], "missing is missing"),
@@ -280,6 +316,14 @@ def test_the_c_api_runs_on_slurm_and_text_stays_text(slurm):
 def test_mistakes_are_named(flags, reason, slurm):
     done = run("assess", "arbiter", *flags)
     assert done.returncode == 2 and reason in done.stderr
+
+
+def test_the_queue_is_read_on_the_cluster_that_sbatch_picks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script("sbatch", "")
+    stubs = script("squeue", 'echo "asked $SLURM_CLUSTERS" >&2; exit 1').parent
+    done = run("assess", "arbiter", "--slurm", env={"PATH": str(stubs), "SBATCH_CLUSTERS": "b"})
+    assert "squeue failed: asked b" in done.stderr
 
 
 def test_without_slurm_on_the_path(tmp_path):

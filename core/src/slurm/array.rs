@@ -64,18 +64,19 @@ impl Arrays {
         AtomicFile::create(&self.folder.join(format!("{name}.json")))?.commit_bytes(&record)?;
 
         let log = format!("{}/{name}-%a.log", folder.replace('%', "%%"));
-        // Of two flags the later holds, so the user's may change only the first group.
-        let mut arguments = ["--requeue", "--nodes=1", "--ntasks=1"].map(String::from).to_vec();
-        arguments.extend(cluster.flags.iter().cloned());
-        arguments.extend([
+        let mut arguments = vec![
+            "--requeue".into(),
+            "--nodes=1".into(),
+            "--ntasks=1".into(),
             format!("--job-name={name}"),
             format!("--array=0-{last}"),
             format!("--cpus-per-task={}", cluster.cpus),
             format!("--output={log}"),
             format!("--error={log}"),
             "--open-mode=append".into(),
-            script_path,
-        ]);
+        ];
+        // The user's come last, so that one that lacks its value cannot swallow one of ours.
+        arguments.extend(cluster.flags.iter().cloned().chain([script_path]));
         queue::submit(&arguments)
     }
 }

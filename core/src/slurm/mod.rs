@@ -133,8 +133,10 @@ fn split_flags(text: &str) -> Result<Vec<String>> {
     let flags = shlex::split(text)
         .ok_or_else(|| error!(Usage, "option sbatch={text}: a quote is never closed"))?;
     for flag in &flags {
+        // sbatch takes the start of a long flag for the whole, as in --cluster.
+        let name = flag.split('=').next().filter(|name| name.starts_with("--"));
         for (long, short, advice) in RESERVED_FLAGS {
-            let reserved = flag.split('=').next() == Some(long) || flag.starts_with(short);
+            let reserved = name.is_some_and(|n| long.starts_with(n)) || flag.starts_with(short);
             ensure!(!reserved, Usage, "option sbatch: leave out {flag}; {advice}");
         }
     }

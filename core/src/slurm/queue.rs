@@ -16,7 +16,11 @@ const ENDINGS: &[(&str, &str)] = &[
     ("BOOT_FAIL", "lost its node"),
 ];
 /// Parts of the reasons for which Slurm keeps a job waiting for ever.
-const DEAD_ENDS: &[&str] = &["PartitionTimeLimit", "PerJob", "NeverSatisfied", "launch failed"];
+const DEAD_ENDS: &[&str] = &["NeverSatisfied", "launch failed"];
+/// The same in one partition. A job that named several may yet start in another.
+const PARTITION_LIMITS: &[&str] = &["PartitionTimeLimit", "PartitionConfig", "PerJob"];
+/// Keeps a command line within the system's limit.
+const IDS_IN_A_CALL: usize = 1000;
 
 /// One task of an array.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,15 +31,14 @@ pub struct Job {
     pub index: usize,
     pub state: String,
     pub reason: String,
+    partitions: String,
 }
 
 impl Job {
     fn parse(line: &str) -> Option<Self> {
-        let [id, index, state, reason, name] = line.splitn(5, '|').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let [id, state, reason, name] = [id, state, reason, name].map(String::from);
-        Some(Self { id, name, index: index.parse().ok()?, state, reason })
+        let fields: Vec<_> = line.splitn(6, '|').map(String::from).collect();
+        let [id, index, state, reason, partitions, name] = fields.try_into().ok()?;
+        Some(Self { id, name, index: index.parse().ok()?, state, reason, partitions })
     }
 
     /// How the job ended, if it has.
@@ -48,7 +51,9 @@ impl Job {
     }
 
     pub fn will_never_start(&self) -> bool {
-        self.is_pending() && DEAD_ENDS.iter().any(|part| self.reason.contains(part))
+        let cites = |parts: &[&str]| parts.iter().any(|part| self.reason.contains(part));
+        let has_choice = self.partitions.contains(',');
+        self.is_pending() && (cites(DEAD_ENDS) || (cites(PARTITION_LIMITS) && !has_choice))
     }
 }
 
@@ -63,6 +68,8 @@ fn call(program: &str, arguments: &[impl AsRef<std::ffi::OsStr>]) -> Result<Stri
             command.env_remove(name);
         }
     }
+    // Only sbatch reads this, and the other commands must look where it sends the tasks.
+    command.envs(std::env::var_os("SBATCH_CLUSTERS").map(|names| ("SLURM_CLUSTERS", names)));
     // Ctrl-C must not cut a submission short, or the cancellation after it.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -84,7 +91,7 @@ pub fn check_installed() -> Result<()> {
 /// This user's array tasks, with those that ended in the last few minutes.
 pub fn jobs() -> Result<Vec<Job>> {
     let flags =
-        ["--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%K|%T|%r|%j"];
+        ["--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%K|%T|%r|%P|%j"];
     Ok(call("squeue", &flags)?.lines().filter_map(Job::parse).collect())
 }
 
@@ -108,12 +115,9 @@ pub fn submit(arguments: &[String]) -> Result<()> {
     call("sbatch", arguments).map(drop)
 }
 
-pub fn cancel_job(job: &Job) -> Result<()> {
-    call("scancel", &[&job.id]).map(drop)
-}
-
-pub fn cancel_array(name: &str) -> Result<()> {
-    call("scancel", &[format!("--name={name}")]).map(drop)
+pub fn cancel(jobs: &[Job]) -> Result<()> {
+    let ids: Vec<_> = jobs.iter().map(|job| &job.id).collect();
+    ids.chunks(IDS_IN_A_CALL).try_for_each(|ids| call("scancel", ids).map(drop))
 }
 
 #[cfg(test)]
@@ -132,12 +136,12 @@ mod tests {
 
     #[test]
     fn only_a_known_ending_ends_a_job() {
-        let job = |state: &str| Job::parse(&format!("7_2|2|{state}|None|a|b")).unwrap();
+        let job = |state: &str| Job::parse(&format!("7_2|2|{state}|None|main|a|b")).unwrap();
         assert_eq!((job("RUNNING").index, &*job("RUNNING").name), (2, "a|b"));
         assert!(job("OUT_OF_MEMORY").ending().unwrap().contains("--mem"));
         for state in ["COMPLETING", "SUSPENDED", "REQUEUED", "A_NEW_STATE"] {
             assert_eq!(job(state).ending(), None);
         }
-        assert_eq!(Job::parse("8|N/A|RUNNING|None|no array"), None);
+        assert_eq!(Job::parse("8|N/A|RUNNING|None|main|no array"), None);
     }
 }

@@ -58,8 +58,6 @@ struct Watch<'a> {
     tasks: Vec<Task>,
     /// For each job name seen, which of our tasks stands at each index.
     known_arrays: HashMap<String, Vec<Option<usize>>>,
-    /// The last array that `sbatch` may have queued although it failed.
-    doubtful: Option<String>,
     has_begun: bool,
     given_up: Vec<Failure>,
 }
@@ -82,7 +80,6 @@ pub fn run<'a>(
         array_limit: None,
         tasks: commands.iter().map(unsent).collect(),
         known_arrays: HashMap::new(),
-        doubtful: None,
         has_begun: false,
         given_up: Vec::new(),
     };
@@ -149,7 +146,7 @@ impl Watch<'_> {
         for job in queue::jobs()? {
             let Some(task) = self.task_of(&job) else { continue };
             if job.will_never_start() {
-                queue::cancel_job(&job)?;
+                queue::cancel(std::slice::from_ref(&job))?;
             } else if job.ending().is_none() {
                 live.insert(task, job);
                 continue;
@@ -265,8 +262,7 @@ impl Watch<'_> {
         for tasks in due.chunks(limit) {
             let name = Arrays::new_name();
             let commands = tasks.iter().map(|&index| self.commands[index].clone()).collect();
-            let outcome = self.arrays.submit(&name, commands, self.cluster);
-            outcome.inspect_err(|_| self.doubtful = Some(name.clone()))?;
+            self.arrays.submit(&name, commands, self.cluster)?;
             self.has_begun = true;
             for (position, &index) in tasks.iter().enumerate() {
                 self.tasks[index].state = State::Queued((name.clone(), position));
@@ -275,15 +271,14 @@ impl Watch<'_> {
         Ok(())
     }
 
-    fn cancel(&self, mut error: Error) -> Error {
-        let queued = self.tasks.iter().filter_map(|task| match &task.state {
-            State::Queued((name, _)) => Some(name),
-            _ => None,
+    /// Task by task, since an array that was taken over may hold those of another sweep too.
+    fn cancel(&mut self, mut error: Error) -> Error {
+        let cancelled = queue::jobs().and_then(|mut jobs| {
+            jobs.retain(|job| job.ending().is_none() && self.task_of(job).is_some());
+            queue::cancel(&jobs)
         });
-        for name in BTreeSet::from_iter(queued.chain(&self.doubtful)) {
-            if let Err(cause) = queue::cancel_array(name) {
-                error.message += &format!("; the job {name} may still run, since {cause}");
-            }
+        if let Err(cause) = cancelled {
+            error.message += &format!("; its tasks may still run, since {cause}");
         }
         error
     }
