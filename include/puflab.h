@@ -116,7 +116,9 @@ int32_t puflab_assess_start(uint64_t context,
  * response columns. Its result is a model.
  *
  * `model` is `NAME[:key=value,...]`, or null or empty for the default. Options: `seed`,
- * `time_limit` (seconds), `attempts`, `test_crps` and `ceiling`.
+ * `time_limit` (seconds), `attempts`, `test_crps`, `ceiling`, `memory` (bytes), `checkpoint` (a
+ * file to save the attack in, also when the job is cancelled, and to resume from if it exists) and
+ * `checkpoint_every` (seconds).
  *
  * Threads: any.
  */
@@ -126,6 +128,30 @@ int32_t puflab_attack_start(uint64_t context,
                             const char *model,
                             const char *options,
                             uint64_t *job);
+
+/**
+ * As `puflab_attack_start`, for files, with one path on each line of `paths`. A `.crp` file that
+ * does not fit in `memory` is streamed. `options` may also hold those of `puflab_crps_read`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_file_attack_start(uint64_t context,
+                                 const char *paths,
+                                 const char *model,
+                                 const char *options,
+                                 uint64_t *job);
+
+/**
+ * As `puflab_attack_start`, for CRPs that a simulator makes as they are needed. `device` is a
+ * string such as `xor:k=6`. `options` also holds `crps`, and may hold `repeats`.
+ *
+ * Threads: any.
+ */
+int32_t puflab_simulator_attack_start(uint64_t context,
+                                      const char *device,
+                                      const char *model,
+                                      const char *options,
+                                      uint64_t *job);
 
 /**
  * Sizes a protocol, and reports its error rates and budget. The options are those of

@@ -288,14 +288,35 @@ struct Clone {
     Report report;
 };
 
+namespace detail {
+inline Clone finish_attack(uint64_t job, const Progress &progress) {
+    uint64_t made = 0;
+    Report report = finish(job, progress, &made);
+    return {Model(made), std::move(report)};
+}
+} // namespace detail
+
 inline Clone attack(const Crps &crps, Text model = "", Text options = "",
                     const Progress &progress = {}) {
     const uint64_t set = crps.handle();
-    uint64_t made = 0;
-    Report report =
-        detail::finish(detail::make(puflab_attack_start, &set, 1U, model.c_str(), options.c_str()),
-                       progress, &made);
-    return {Model(made), std::move(report)};
+    return detail::finish_attack(
+        detail::make(puflab_attack_start, &set, 1U, model.c_str(), options.c_str()), progress);
+}
+
+// `paths` has one file on each line. A .crp file is streamed if it does not fit in memory.
+inline Clone attack_files(Text paths, Text model = "", Text options = "",
+                          const Progress &progress = {}) {
+    return detail::finish_attack(
+        detail::make(puflab_file_attack_start, paths.c_str(), model.c_str(), options.c_str()),
+        progress);
+}
+
+// `device` is a string such as "xor:k=6", and `options` holds `crps`.
+inline Clone attack_simulator(Text device, Text model, Text options,
+                              const Progress &progress = {}) {
+    return detail::finish_attack(
+        detail::make(puflab_simulator_attack_start, device.c_str(), model.c_str(), options.c_str()),
+        progress);
 }
 
 // `devices` has one device string on each line.

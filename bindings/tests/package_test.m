@@ -75,6 +75,14 @@ end
 function assessment()
 report = puflab.assess('arbiter:n=16', 'Model', 'lr', 'Instances', 1, 'MaxCrps', 2000);
 assert(report.designs(1).crps_to_break <= 2000);
+[~, report] = puflab.attack([], 'Device', 'arbiter', 'Crps', 2e5, 'Memory', 4e6, 'Model', 'lr');
+assert(report.windows > 1 && strcmp(report.targets(1).verdict, 'broken'));
+puf = puflab.Device('arbiter');
+puf.captureTo('a.crp', 5000);
+for resumed = [false true]
+    [~, report] = puflab.attack('a.crp', 'Model', 'lr', 'Checkpoint', 'a.run');
+    assert((report.resumed_seconds > 0) == resumed);
+end
 end
 
 function protocol()

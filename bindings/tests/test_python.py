@@ -98,6 +98,18 @@ def test_a_clone_survives_its_file(puflab):
     assert agreement > 0.95 and "<svg" in Path("a.html").read_text()
 
 
+def test_an_attack_streams_and_resumes(puflab):
+    puflab.Device("arbiter").capture("200k").write("a.crp")
+    for source in ([Path("a.crp")], [puflab.Crps.read("a.crp")]):
+        report = puflab.attack(*source, model="lr", memory="4M", checkpoint="a.run").report
+        assert report["windows"] > 1
+    assert report["resumed_seconds"] > 0
+    clone = puflab.attack(device="arbiter", crps="5k", model="lr")
+    assert clone.score(puflab.Crps.read("a.crp"))["targets"][0]["accuracy"] > 0.95
+    with pytest.raises(puflab.Error, match="only files"):
+        puflab.attack("a.crp", device="arbiter")
+
+
 def test_assess(puflab):
     report = puflab.assess("arbiter:n=16", model="lr", instances=1, max_crps=2000)
     assert report["designs"][0]["crps_to_break"] <= 2000

@@ -51,6 +51,14 @@ static void sets_keep_their_shape() {
     CHECK(found.number("designs/0/crps_to_break") <= 2000);
 }
 
+static void long_attacks_stream_and_resume() {
+    lasting.capture("crps=200k").write("long.crp");
+    const char *options = "memory=4M,checkpoint=long.run";
+    CHECK(attack_files("long.crp", "lr", options).report.number("windows") > 1);
+    CHECK(attack_files("long.crp", "lr", options).report.number("resumed_seconds") > 0);
+    CHECK(attack_simulator("arbiter", "lr", "crps=5k").report.number("targets/0/accuracy") > 0.9);
+}
+
 static void a_reply_counts_once() {
     CHECK(plan("snr=300").number("log10_false_accept") <= -12);
     Store store("fleet.db", "create=true");
@@ -67,6 +75,7 @@ int main() {
     objects_own_their_handles();
     failures_throw();
     sets_keep_their_shape();
+    long_attacks_stream_and_resume();
     a_reply_counts_once();
     puts("done");
 }

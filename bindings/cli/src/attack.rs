@@ -1,22 +1,27 @@
 use crate::flags::{ReadFlags, declared_flags};
 use crate::predict::describe_score;
 use crate::report::ReportFlag;
-use crate::session::{Session, WithReadings};
+use crate::session::{Session, cancel_on_termination};
 use puflab::Result;
 use puflab::attack::{self, Ending, Report, Verdict};
-use puflab::crp::file::{self, AtomicFile};
+use puflab::crp::file::AtomicFile;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 declared_flags!(AttackFlags, attack::OPTIONS);
+declared_flags!(SimulatorFlags, attack::SIMULATOR_OPTIONS, "With --device");
 
 /// Learn a clone from CRPs, and score it on challenges that it has never seen
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  puflab attack xor4.npz -o clone.onnx")]
+#[command(after_help = "Examples:\n  puflab attack xor4.npz -o clone.onnx\n  \
+    puflab attack --device xor:k=6 --crps 200M --checkpoint xor6.run")]
 pub struct Arguments {
     /// CRP files; each response column of each file is a target
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "device", value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Take the CRPs straight from a simulator, in place of files
+    #[arg(long, value_name = "KIND:key=value,...", conflicts_with = "files", requires = "crps")]
+    device: Option<String>,
     /// `puflab plugins` lists the attacks and their options
     #[arg(long, value_name = "NAME[:key=value,...]", default_value = attack::DEFAULT_MODEL)]
     model: String,
@@ -28,26 +33,31 @@ pub struct Arguments {
     #[command(flatten)]
     options: AttackFlags,
     #[command(flatten)]
+    simulator: SimulatorFlags,
+    #[command(flatten)]
     reading: ReadFlags,
 }
 
 pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
-    let lab = &session.lab;
-    let read = |path: &PathBuf| file::read(path, &arguments.reading.0, &lab.threads);
-    let (sets, read): (Vec<_>, Vec<_>) = arguments.files.iter().map(read).collect::<Result<_>>()?;
-    let (sets, page): (Vec<_>, _) = (sets.iter().collect(), arguments.page.open()?);
+    let Arguments { files, device, model, options, simulator, reading, .. } = arguments;
+    let (lab, page) = (&session.lab, arguments.page.open()?);
+    let options = puflab::options::joined([&*options.0, &simulator.0, &reading.0]);
+    if options.contains("checkpoint=") {
+        cancel_on_termination();
+    }
     let report = session.watch(|progress| {
         // Opened first, so that a bad path does not cost the whole attack.
         let output = arguments.output.as_deref().map(puflab::model::create_file).transpose()?;
-        let (model, report) =
-            attack::attack(&sets, &arguments.model, &arguments.options.0, lab, progress)?;
+        let (model, report) = match device {
+            Some(device) => attack::attack_simulator(device, model, &options, lab, progress),
+            None => attack::attack_files(files, model, &options, lab, progress),
+        }?;
         output.map(|file: AtomicFile| file.commit_bytes(model.onnx())).transpose()?;
         Ok(report)
     })?;
-    let result = WithReadings { report: &report, read: &read };
-    page.write_result(&result)?;
-    session.show(&result, || {
-        let mut lines: Vec<String> = read.iter().map(ToString::to_string).collect();
+    page.write_result(&report)?;
+    session.show(&report, || {
+        let mut lines: Vec<String> = report.read.iter().map(ToString::to_string).collect();
         lines.extend(describe(&report));
         lines.extend(arguments.output.iter().map(|path| format!("wrote {}", path.display())));
         lines.join("\n")
@@ -56,6 +66,12 @@ pub fn run(arguments: &Arguments, session: &Session) -> Result<ExitCode> {
 
 fn describe(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
+    if report.windows > 1 {
+        lines.push(format!("streamed in {} windows", report.windows));
+    }
+    if report.resumed_seconds > 0.0 {
+        lines.push(format!("carried on from a checkpoint at {:.1} s", report.resumed_seconds));
+    }
     for (index, target) in report.targets.iter().enumerate() {
         let name =
             if report.targets.len() > 1 { format!("target {index}: ") } else { String::new() };

@@ -16,13 +16,24 @@ pub struct Session {
 
 /// The first Ctrl-C cancels the work, so that it can tidy up. The second ends the process.
 static PROGRESS: LazyLock<Progress> = LazyLock::new(|| {
-    #[allow(clippy::exit)]
-    let interrupt =
-        || if PROGRESS.is_cancelled() { std::process::exit(130) } else { PROGRESS.cancel() };
     // Without a handler Ctrl-C still ends the process, only less tidily.
     let _ = ctrlc::set_handler(interrupt);
     Progress::default()
 });
+
+#[allow(clippy::exit)]
+fn interrupt() {
+    if PROGRESS.is_cancelled() { std::process::exit(130) } else { PROGRESS.cancel() }
+}
+
+/// Takes SIGTERM as Ctrl-C, for work that has something to save. ctrlc's own way would also take
+/// SIGHUP, and so undo `nohup`.
+pub fn cancel_on_termination() {
+    #[cfg(unix)]
+    if let Ok(mut signals) = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM]) {
+        std::thread::spawn(move || signals.forever().for_each(|_| PROGRESS.cancel()));
+    }
+}
 
 impl Session {
     /// Runs `work` with a progress bar, which shows only on a terminal.

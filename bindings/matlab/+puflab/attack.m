@@ -3,12 +3,25 @@ function [clone, report] = attack(crps, varargin)
 %   [CLONE, REPORT] = puflab.attack(CRPS, ...) takes a puflab.Crps, or a cell array of them.
 %   REPORT.targets(1) has the accuracy and the verdict. Ctrl-C cancels it.
 %
+%   CRPS may also be one or more file names. A .crp file is streamed if it does not fit in Memory.
+%   puflab.attack([], 'Device', 'xor:k=6', 'Crps', 2e8) takes the CRPs straight from a simulator.
+%
 %   Options: Model (such as 'product:k=4'), Seed, TimeLimit (seconds), Attempts, TestCrps, Ceiling,
-%   and Page (an HTML file to write).
+%   Memory (bytes), Checkpoint (a file to save in and resume from), CheckpointEvery (seconds) and
+%   Page (an HTML file to write).
 %
 %   See also puflab.Model, puflab.assess.
-[options, own] = puflab.internal.pairs(varargin, struct('model', '', 'page', ''));
-job = puflab.internal.call('attack_start', puflab.internal.handles(crps), own.model, options);
+[options, own] = puflab.internal.pairs(varargin, struct('model', '', 'page', '', 'device', ''));
+if ~isempty(own.device) && ~isempty(crps)
+    error('puflab:usage', 'attack takes either CRPs or a Device');
+elseif ~isempty(own.device)
+    job = puflab.internal.call('simulator_attack_start', own.device, own.model, options);
+elseif ischar(crps) || isstring(crps) || iscellstr(crps)
+    paths = strjoin(cellstr(crps), newline);
+    job = puflab.internal.call('file_attack_start', paths, own.model, options);
+else
+    job = puflab.internal.call('attack_start', puflab.internal.handles(crps), own.model, options);
+end
 [report, made] = puflab.internal.finish(job, own.page);
 clone = puflab.Model(made);
 end

@@ -52,7 +52,8 @@ class Model(Handle):
 
 
 def attack(
-    *sets: Crps,
+    *sets: Crps | FilePath,
+    device: str | None = None,
     model: str | None = None,
     page: FilePath | None = None,
     progress: Progress | None = None,
@@ -60,9 +61,22 @@ def attack(
 ) -> Model:
     """Learns a clone, whose `report` has the verdict. The options are `puflab attack`'s.
 
-    `page` names an HTML report to write. `progress(fraction, message)` is called as it works.
+    It takes sets, or files, which are streamed if they do not fit in `memory`, or a simulator's
+    `device` string with `crps`. `page` names an HTML report to write.
+    `progress(fraction, message)` is called as it works.
     """
-    job = call("attack_start", *handles(sets), model, pairs(options))
+    objects = [each for each in sets if isinstance(each, Handle)]
+    paths = [each for each in sets if not isinstance(each, Handle)]
+    if sum(map(bool, [objects, paths, device])) > 1:
+        raise UsageError("attack takes only sets, only files, or only a device")
+    if device and not isinstance(device, str):
+        raise UsageError("device is a string, such as 'xor:k=6'")
+    if device:
+        job = call("simulator_attack_start", device, model, pairs(options))
+    elif paths:
+        job = call("file_attack_start", lines(paths), model, pairs(options))
+    else:
+        job = call("attack_start", *handles(objects), model, pairs(options))
     handle, report = finish(job, progress, page)
     clone = Model._adopt(handle)
     clone.report = report

@@ -3,6 +3,7 @@
 //! NMQ cuts the line into Q intervals and labels them 0, 1, 0, 1… from the left. A folded bit is
 //! the XOR of several NMQ bits. A bit's *lean* is P(0) − P(1), which multiplies under XOR.
 
+use crate::challenges::last_word_mask;
 use crate::{ChallengeSlice, Challenges, OptionSpec, Options, Result, ensure};
 use statrs::function::erf::{erf, erf_inv};
 use std::borrow::Cow;
@@ -188,7 +189,20 @@ pub fn unfold(folded: ChallengeSlice<'_>, fold: usize) -> Result<Cow<'_, [u64]>>
     if fold == 1 || (bits / fold).is_multiple_of(64) {
         return Ok(Cow::Borrowed(folded.words()));
     }
-    Ok(Cow::Owned(regroup(folded, bits / fold)?.into_words()))
+    let elements = bits / fold;
+    let mut words = Vec::with_capacity(folded.len() * fold * elements.div_ceil(64));
+    for challenge in folded.iter() {
+        for part in 0..fold {
+            let (mut at, end) = (part * elements, (part + 1) * elements);
+            while at < end {
+                let next = challenge.get(at / 64 + 1).copied().unwrap_or(0);
+                let pair = u128::from(next) << 64 | u128::from(challenge[at / 64]);
+                words.push((pair >> (at % 64)) as u64 & last_word_mask((end - at).min(64)));
+                at += 64;
+            }
+        }
+    }
+    Ok(Cow::Owned(words))
 }
 
 /// The same run of bits, cut into challenges of another length.

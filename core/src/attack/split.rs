@@ -1,24 +1,21 @@
 //! Divides CRPs into training, validation and test sets that share no challenge.
 
-use super::ceiling::RepeatCounts;
 use super::raw::Scale;
+use super::rows::Merged;
 use super::score::Score;
-use crate::crp::{CrpSet, Responses};
-use crate::{ChallengeSlice, Challenges, Result, bail, ensure, random};
+use crate::{Challenges, Result, ensure};
+use bytemuck::cast_slice;
 use puflab_sdk::attack::{Samples, TrainingData};
-use rand::Rng;
-use rayon::prelude::*;
 use std::ops::Range;
 
 const FEWEST_CHALLENGES: usize = 100;
-const MOST_TARGETS: usize = 256;
 /// With fewer, even a good clone is seldom significant.
 const USEFUL_TEST: usize = 200;
 const MOST_TEST_BY_DEFAULT: usize = 20_000;
 const MOST_VALIDATION: usize = 10_000;
 
 /// One row for each distinct challenge, in random order: the test set, the validation set, and
-/// then the training set.
+/// then the training set, or the first window of it. A later window is all training set.
 pub struct Split {
     challenges: Challenges,
     /// Means over repeats and duplicates; NaN where a target's file lacks the challenge.
@@ -33,46 +30,47 @@ pub struct Split {
     real_valued: bool,
     test: usize,
     validation: usize,
+    /// About how many challenges the later windows hold.
+    later_crps: usize,
 }
 
 impl Split {
-    /// Runs on the caller's thread pool.
-    pub fn new(sets: &[&CrpSet], test_crps: Option<usize>, seed: u64) -> Result<Self> {
-        let rows = Rows::new(sets)?;
-        let shape = sets[0].shape();
-        let mut split = Self {
-            challenges: Challenges::new(shape.challenge_bits)?,
-            responses: Vec::new(),
-            targets: rows.targets,
-            ceilings: Vec::new(),
-            scales: Vec::new(),
-            sides: Vec::new(),
-            repeats: Vec::new(),
-            real_valued: shape.real_valued,
-            test: 0,
-            validation: 0,
-        };
-        split.merge(&rows, seed);
-        let count = split.challenges.len();
+    /// `streamed_crps` is the count over all windows, if this is the first of several.
+    pub fn new(
+        first: Merged,
+        streamed_crps: Option<usize>,
+        test_crps: Option<usize>,
+    ) -> Result<Self> {
+        let (sets, count) = (first.layout.sets, first.challenges.len());
+        let later_crps = streamed_crps.map_or(0, |all| all.saturating_sub(count));
+        let mut split = Self { ceilings: first.ceilings(), later_crps, ..Self::undivided(first) };
+        let place = if streamed_crps.is_some() { " in memory at a time" } else { "" };
         ensure!(
             count >= FEWEST_CHALLENGES,
             Input,
             "{count} distinct challenges are too few to learn from and test on; \
              the least is {FEWEST_CHALLENGES}"
         );
-        let usual =
-            (count / 10).clamp((count / 3).min(USEFUL_TEST), MOST_TEST_BY_DEFAULT * sets.len());
+        let usual = (count / 10).clamp((count / 3).min(USEFUL_TEST), MOST_TEST_BY_DEFAULT * sets);
         split.test = test_crps.unwrap_or(usual);
         let most = count - FEWEST_CHALLENGES / 2;
         let fits = (1..=most).contains(&split.test);
-        ensure!(fits, Usage, "with {count} distinct challenges, test_crps runs from 1 to {most}");
+        ensure!(
+            fits,
+            Usage,
+            "with {count} distinct challenges{place}, test_crps runs from 1 to {most}"
+        );
         let learning = count - split.test;
         split.validation = (learning / 20).clamp((learning / 10).min(200), MOST_VALIDATION);
         for target in 0..split.targets {
             let measured = |samples: Samples| split.measured(samples.responses, target) > 0;
             let TrainingData { train, validation, .. } = split.training_data();
             let enough = [train, validation, split.test()].into_iter().all(measured);
-            ensure!(enough, Input, "target {target} has too few CRPs beside the other files");
+            ensure!(
+                enough,
+                Input,
+                "target {target} has too few CRPs beside the other files{place}"
+            );
         }
         if split.real_valued {
             let train = split.training_data().train.responses;
@@ -80,6 +78,38 @@ impl Split {
             split.scales = (0..split.targets).map(scale).collect::<Result<_>>()?;
         }
         Ok(split.scaled())
+    }
+
+    fn undivided(rows: Merged) -> Self {
+        Self {
+            repeats: rows.repeats(),
+            challenges: rows.challenges,
+            responses: rows.responses,
+            targets: rows.layout.targets,
+            ceilings: Vec::new(),
+            scales: Vec::new(),
+            sides: Vec::new(),
+            real_valued: rows.layout.real_valued,
+            test: 0,
+            validation: 0,
+            later_crps: 0,
+        }
+    }
+
+    /// A later window, on this one's scales.
+    pub fn following(&self, rows: Merged) -> Self {
+        let (ceilings, scales) = (self.ceilings.clone(), self.scales.clone());
+        Self { ceilings, scales, ..Self::undivided(rows) }.scaled()
+    }
+
+    /// Carries on from the checksum `before`.
+    pub fn checksum(&self, before: u32) -> u32 {
+        let mut hasher = crc32fast::Hasher::new_with_initial(before);
+        let sizes = [self.challenges.bits(), self.targets].into_iter().chain(self.repeats.clone());
+        sizes.for_each(|size| hasher.update(&(size as u64).to_le_bytes()));
+        hasher.update(cast_slice(self.challenges.as_slice().words()));
+        hasher.update(cast_slice(&self.responses));
+        hasher.finalize()
     }
 
     fn scaled(mut self) -> Self {
@@ -103,38 +133,6 @@ impl Split {
         })
     }
 
-    /// Sorting by a keyed hash shuffles the rows and brings duplicates together at once.
-    fn merge(&mut self, rows: &Rows, seed: u64) {
-        let key = random::seeded("split", seed, 0).next_u64();
-        let tag = |row: usize| hash(rows.challenge(row), key) & !ROW_MASK | row as u64;
-        let mut order: Vec<u64> = (0..rows.count).into_par_iter().map(tag).collect();
-        let challenge = |tag: &u64| rows.challenge((tag & ROW_MASK) as usize);
-        order.par_sort_unstable();
-        self.challenges.reserve(rows.count);
-        self.responses.reserve(rows.count * self.targets);
-        let mut sums = vec![(0.0, 0_usize); self.targets];
-        let mut totals = vec![(0, 0); self.targets];
-        let mut repeats = vec![RepeatCounts::default(); self.targets];
-        for same_hash in order.chunk_by_mut(|a, b| (a ^ b) & !ROW_MASK == 0) {
-            same_hash.sort_by_key(challenge);
-            for duplicates in same_hash.chunk_by(|a, b| challenge(a) == challenge(b)) {
-                duplicates.iter().for_each(|tag| rows.add((tag & ROW_MASK) as usize, &mut sums));
-                self.challenges.push(challenge(&duplicates[0]));
-                for (((sum, count), repeats), (measurements, cells)) in
-                    sums.iter_mut().map(std::mem::take).zip(&mut repeats).zip(&mut totals)
-                {
-                    repeats.add(if self.real_valued { 0 } else { count }, sum as usize);
-                    self.responses.push((sum / count as f64) as f32);
-                    *measurements += count;
-                    *cells += usize::from(count > 0);
-                }
-            }
-        }
-        self.repeats =
-            totals.iter().map(|&(measurements, cells)| measurements / cells.max(1)).collect();
-        self.ceilings = repeats.iter().map(RepeatCounts::ceiling).collect();
-    }
-
     fn samples(&self, rows: Range<usize>) -> Samples<'_> {
         Samples {
             responses: &self.responses[rows.start * self.targets..rows.end * self.targets],
@@ -148,7 +146,7 @@ impl Split {
 
     pub fn training_data(&self) -> TrainingData<'_> {
         TrainingData {
-            later_crps: 0,
+            later_crps: self.later_crps,
             targets: self.targets,
             repeats: self.repeats.iter().copied().min().unwrap_or(1),
             real_valued: self.real_valued,
@@ -178,7 +176,9 @@ impl Split {
             challenges.push(challenge);
             responses.push(response);
         }
+        let share = challenges.len() as f64 / self.challenges.len().max(1) as f64;
         Ok(Self {
+            later_crps: (self.later_crps as f64 * share) as usize,
             challenges,
             responses,
             targets: 1,
@@ -193,8 +193,9 @@ impl Split {
         .scaled())
     }
 
+    /// With the later windows'.
     pub fn challenges(&self) -> usize {
-        self.challenges.len()
+        self.challenges.len() + self.later_crps
     }
 
     /// One target's values from rows of all targets.
@@ -215,91 +216,17 @@ impl Split {
     }
 }
 
-const ROW_MASK: u64 = u32::MAX as u64;
-
-/// What a row is worth as an independent trial, by Kish's rule: 1 if no challenge recurs.
-pub fn row_worth(challenges: ChallengeSlice) -> f64 {
-    let mut hashes: Vec<u64> = challenges.iter().map(|challenge| hash(challenge, 0)).collect();
-    hashes.sort_unstable();
-    let squares: f64 = hashes.chunk_by(u64::eq).map(|same| (same.len() as f64).powi(2)).sum();
-    hashes.len() as f64 / squares
-}
-
-/// The split does not rest on this: it compares challenges with equal hashes in full.
-fn hash(challenge: &[u64], key: u64) -> u64 {
-    let mix = |value: u64| (value ^ value >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    challenge.iter().fold(key, |state, word| mix(mix(mix(state ^ word))))
-}
-
-/// The rows of several sets, numbered one after another.
-struct Rows<'a> {
-    /// Each set, with its first row and its first target.
-    sets: Vec<(&'a CrpSet, usize, usize)>,
-    count: usize,
-    targets: usize,
-}
-
-impl<'a> Rows<'a> {
-    fn new(sets: &[&'a CrpSet]) -> Result<Self> {
-        let Some(first) = sets.first().map(|set| set.shape()) else {
-            bail!(Usage, "no CRPs to attack")
-        };
-        let mut rows = Self { sets: Vec::new(), count: 0, targets: 0 };
-        for (number, set) in (1..).zip(sets) {
-            let shape = set.shape();
-            let (bits, wanted) = (shape.challenge_bits, first.challenge_bits);
-            ensure!(
-                bits == wanted,
-                Input,
-                "set {number} has {bits}-bit challenges, and set 1 {wanted}-bit"
-            );
-            let alike = shape.real_valued == first.real_valued;
-            ensure!(alike, Input, "of sets 1 and {number}, one has bits and one has real numbers");
-            rows.sets.push((set, rows.count, rows.targets));
-            rows.count += set.len();
-            rows.targets += shape.columns;
-        }
-        ensure!(rows.count as u64 <= ROW_MASK, Input, "an attack takes at most {ROW_MASK} CRPs");
-        let targets = rows.targets;
-        ensure!(
-            targets <= MOST_TARGETS,
-            Input,
-            "{targets} response columns; the most is {MOST_TARGETS}"
-        );
-        Ok(rows)
-    }
-
-    fn locate(&self, row: usize) -> (&'a CrpSet, usize, usize) {
-        let after = self.sets.partition_point(|&(_, first_row, _)| first_row <= row);
-        let (set, first_row, first_target) = self.sets[after - 1];
-        (set, row - first_row, first_target)
-    }
-
-    fn challenge(&self, row: usize) -> &'a [u64] {
-        let (set, index, _) = self.locate(row);
-        set.challenges().get(index)
-    }
-
-    /// Adds a row's measurements to each target's sum and count.
-    fn add(&self, row: usize, sums: &mut [(f64, usize)]) {
-        let (set, index, first_target) = self.locate(row);
-        let shape = set.shape();
-        for (column, (sum, count)) in sums[first_target..][..shape.columns].iter_mut().enumerate() {
-            let start = (index * shape.columns + column) * shape.repeats;
-            let cell = start..start + shape.repeats;
-            *sum += match set.responses() {
-                Responses::Bits(bits) => bits[cell].iter().map(|&bit| f64::from(bit)).sum::<f64>(),
-                Responses::Real(values) => values[cell].iter().sum(),
-            };
-            *count += shape.repeats;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::attack::rows::{Layout, Rows, Sets, hash_key};
+    use crate::crp::{CrpSet, Responses};
     use std::collections::HashSet;
+
+    fn split(sets: &[&CrpSet], seed: u64) -> Result<Split> {
+        let layout = Layout::of(&sets.iter().map(|set| set.shape()).collect::<Vec<_>>())?;
+        Split::new(Sets::new(sets.iter().copied()).merged(layout, hash_key(seed))?, None, None)
+    }
 
     /// The response is bit 0 of the challenge, except that every fourth copy is flipped.
     fn set(challenges: Range<u64>, copies: u64) -> CrpSet {
@@ -312,7 +239,7 @@ mod tests {
 
     #[test]
     fn duplicates_become_one_row_on_one_side() {
-        let split = Split::new(&[&set(0..5000, 4)], None, 1).unwrap();
+        let split = split(&[&set(0..5000, 4)], 1).unwrap();
         let data = split.training_data();
         let parts = [split.test(), data.validation, data.train];
         assert_eq!(parts.map(|part| part.challenges.len()), [500, 225, 4275]);
@@ -326,7 +253,7 @@ mod tests {
     #[test]
     fn the_test_set_is_drawn_from_the_whole_file_by_seed() {
         let crps = set(0..10_000, 1);
-        let [first, second] = [1, 2].map(|seed| Split::new(&[&crps], None, seed).unwrap());
+        let [first, second] = [1, 2].map(|seed| split(&[&crps], seed).unwrap());
         assert_ne!(first.test().challenges, second.test().challenges);
         let late = first.test().challenges.words().iter().filter(|&&word| word >= 5000).count();
         assert!((440..560).contains(&late));
@@ -334,7 +261,7 @@ mod tests {
 
     #[test]
     fn files_share_a_row_where_they_share_a_challenge() {
-        let split = Split::new(&[&set(0..1000, 1), &set(600..2000, 1)], None, 1).unwrap();
+        let split = split(&[&set(0..1000, 1), &set(600..2000, 1)], 1).unwrap();
         assert_eq!(split.challenges.len(), 2000);
         for (&word, row) in
             split.challenges.as_slice().words().iter().zip(split.responses.chunks(2))
@@ -345,7 +272,7 @@ mod tests {
 
     #[test]
     fn many_copies_of_few_challenges_are_refused() {
-        let error = Split::new(&[&set(0..50, 100)], None, 1).err().unwrap();
+        let error = split(&[&set(0..50, 100)], 1).err().unwrap();
         assert!(error.message.starts_with("50 distinct challenges are too few"));
     }
 }

@@ -46,6 +46,13 @@ pub struct Shape {
     pub real_valued: bool,
 }
 
+impl Shape {
+    /// What one CRP's responses take in a set.
+    pub fn response_bytes(self) -> usize {
+        self.columns * self.repeats * if self.real_valued { 8 } else { 1 }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct CrpSet {
     challenges: Challenges,

@@ -2,15 +2,23 @@
 
 use super::library::{Library, required};
 use super::{About, c_text, call, lend_threads};
-use crate::{ChallengeSlice, Result, error};
-use puflab_sdk::abi::{PuflabAttack, PuflabAttackTable, PuflabSink};
+use crate::{ChallengeSlice, Result, ensure, error};
+use puflab_sdk::abi::{
+    PuflabAttack, PuflabAttackTable, PuflabLongAttack, PuflabLongAttackTable, PuflabSink,
+    PuflabWindow,
+};
 pub use puflab_sdk::attack::Variant;
-use puflab_sdk::attack::{Step, TrainingData};
+use puflab_sdk::attack::{Step, TrainingData, Window};
 use std::ffi::c_void;
+
+/// For a plugin without that table.
+static NOT_LONG: PuflabLongAttack =
+    PuflabLongAttack { variants: None, create: None, step: None, save: None, restore: None };
 
 pub struct Attack {
     pub about: About,
     functions: &'static PuflabAttack,
+    long: &'static PuflabLongAttack,
 }
 
 // SAFETY: the table is never written, and the ABI lets any thread call its functions.
@@ -25,16 +33,29 @@ impl Attack {
         let attacks = unsafe {
             puflab_sdk::ffi::slice(table.attacks, table.attack_count, "its attack list")
         }?;
-        let check = |functions: &'static PuflabAttack| {
+        let mut long: &[PuflabLongAttack] = &[];
+        if let Some(table) = library.table::<PuflabLongAttackTable>()? {
+            let paired = table.attack_count == attacks.len() as u64;
+            ensure!(paired, Plugin, "its two attack tables are of different lengths");
+            // SAFETY: as above.
+            long = unsafe {
+                puflab_sdk::ffi::slice(table.attacks, table.attack_count, "its long attack list")
+            }?;
+        }
+        let check = |(index, functions): (usize, &'static PuflabAttack)| {
+            let long = long.get(index).unwrap_or(&NOT_LONG);
+            if long.save.is_some() {
+                required(long.restore, "restore")?;
+            }
             required(functions.variants, "variants")?;
             required(functions.create, "create")?;
             required(functions.step, "step")?;
             required(functions.predict, "predict")?;
             required(functions.export_onnx, "export_onnx")?;
             required(functions.destroy, "destroy")?;
-            Ok(Self { about: library.about(&functions.about, "attack")?, functions })
+            Ok(Self { about: library.about(&functions.about, "attack")?, functions, long })
         };
-        attacks.iter().map(check).collect()
+        attacks.iter().enumerate().map(check).collect()
     }
 
     pub fn variants(
@@ -46,10 +67,14 @@ impl Attack {
         crate::Options::parse(options, &self.about.options).map_err(|e| e.at(self.about.name))?;
         let (variants, options) =
             (required(self.functions.variants, "variants")?, c_text(options)?);
+        let (later, data, automatic) = (data.later_crps as u64, data.to_abi(), automatic.into());
         let (outcome, lines) = PuflabSink::collect(|lines| {
             // SAFETY: every pointer is valid for the call.
             call(&self.about, |error| unsafe {
-                variants(&data.to_abi(), options.as_ptr(), automatic.into(), lines, error)
+                match self.long.variants {
+                    Some(long) => long(&data, later, options.as_ptr(), automatic, lines, error),
+                    None => variants(&data, options.as_ptr(), automatic, lines, error),
+                }
             })
         });
         outcome?;
@@ -71,10 +96,15 @@ impl Attack {
         attempt: u64,
     ) -> Result<Run<'a>> {
         let (create, options) = (required(self.functions.create, "create")?, c_text(options)?);
-        let mut state = std::ptr::null_mut();
+        let (mut state, first, later) =
+            (std::ptr::null_mut(), data.to_abi(), data.later_crps as u64);
         // SAFETY: every pointer is valid for the call, and the run borrows the data's arrays.
         call(&self.about, |error| unsafe {
-            create(&data.to_abi(), options.as_ptr(), seed, attempt, &mut state, error)
+            let options = options.as_ptr();
+            match self.long.create {
+                Some(long) => long(&first, later, options, seed, attempt, &mut state, error),
+                None => create(&first, options, seed, attempt, &mut state, error),
+            }
         })?;
         Ok(Run { attack: self, data, state })
     }
@@ -97,6 +127,40 @@ impl Run<'_> {
             step(self.state, work, &lend_threads(), &mut report, error)
         })?;
         Ok(report)
+    }
+
+    /// An attack that cannot draw from a window takes a plain step.
+    pub fn step_on(&mut self, window: &mut Window, work: u64) -> Result<Step> {
+        let Some(step) = self.attack.long.step else { return self.step(work) };
+        let Window { rows, number, drawn } = *window;
+        assert_eq!(rows.challenges.bits(), self.data.challenge_bits());
+        assert_eq!(rows.responses.len(), rows.challenges.len() * self.data.targets);
+        let (mut lent, mut report) =
+            (PuflabWindow { rows: rows.to_abi(), number, drawn }, Step::default());
+        // SAFETY: the run is live, the rows have its shape, and every pointer is valid for the call.
+        call(&self.attack.about, |error| unsafe {
+            step(self.state, &mut lent, work, &lend_threads(), &mut report, error)
+        })?;
+        window.drawn = lent.drawn;
+        Ok(report)
+    }
+
+    pub fn is_real_valued(&self) -> bool {
+        self.data.real_valued
+    }
+
+    /// Empty if the attack cannot save this run.
+    pub fn save(&mut self) -> Result<Vec<u8>> {
+        self.attack.long.save.map_or(Ok(Vec::new()), |save| self.collect(save))
+    }
+
+    pub fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        let restore = required(self.attack.long.restore, "restore");
+        let restore = restore.map_err(|cause| cause.at(self.attack.about.name))?;
+        // SAFETY: the run is live, and every pointer is valid for the call.
+        call(&self.attack.about, |error| unsafe {
+            restore(self.state, saved.as_ptr(), saved.len() as u64, error)
+        })
     }
 
     /// Each target's probability of response 1, for each challenge.

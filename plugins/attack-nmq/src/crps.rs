@@ -1,15 +1,15 @@
 //! Folded CRPs, as the parts that the loop measured.
 
-use puflab_sdk::Result;
 use puflab_sdk::attack::Samples;
 use puflab_sdk::quantize::unfold;
+use puflab_sdk::{ChallengeSlice, Result};
 use std::borrow::Cow;
 use std::ops::Range;
 
 pub struct Crps<'a> {
     pub elements: usize,
     pub fold: usize,
-    words: Cow<'a, [u64]>,
+    challenges: ChallengeSlice<'a>,
     responses: &'a [f32],
     /// −1 if the responses are the opposite of the quantizer's.
     polarity: f32,
@@ -17,10 +17,11 @@ pub struct Crps<'a> {
 
 impl<'a> Crps<'a> {
     pub fn new(samples: Samples<'a>, fold: usize, inverted: bool) -> Result<Self> {
+        unfold(samples.challenges.range(0..0), fold)?;
         Ok(Self {
             elements: samples.challenges.bits() / fold,
             fold,
-            words: unfold(samples.challenges, fold)?,
+            challenges: samples.challenges,
             responses: samples.responses,
             polarity: if inverted { -1.0 } else { 1.0 },
         })
@@ -35,10 +36,10 @@ impl<'a> Crps<'a> {
         self.elements.div_ceil(64)
     }
 
+    /// Unfolded a block at a time, since a copy for each run would outgrow the CRPs many times over.
     #[inline(always)]
-    pub fn parts(&self, range: Range<usize>) -> &[u64] {
-        let words = self.stride() * self.fold;
-        &self.words[range.start * words..range.end * words]
+    pub fn parts(&self, range: Range<usize>) -> Cow<'a, [u64]> {
+        unfold(self.challenges.range(range), self.fold).expect("`new` has tried the fold")
     }
 
     /// +1 for response 0 and −1 for response 1.

@@ -80,7 +80,7 @@ pub fn accumulate(
     for start in range.clone().step_by(BLOCK) {
         let block = start..range.end.min(start + BLOCK);
         let (parts, values) = (crps.parts(block.clone()), &mut values[..block.len() * fold]);
-        form.evaluate(parts, values);
+        form.evaluate(&parts, values);
         let (mut ratio, mut right) = (1.0, 0u32);
         for (index, values) in block.zip(values.chunks_exact_mut(fold)) {
             // Each part's slope is multiplied by the leans before it, then by those after it.

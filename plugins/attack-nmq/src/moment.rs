@@ -44,7 +44,8 @@ impl MomentSums {
         let (elements, unit) = (crps.elements as f32, (crps.elements as f32).sqrt().recip());
         for start in range.clone().step_by(LANES) {
             let block = start..range.end.min(start + LANES);
-            let rows = || crps.parts(block.clone()).chunks_exact(fold * stride).enumerate();
+            let parts = crps.parts(block);
+            let rows = || parts.chunks_exact(fold * stride).enumerate();
             let mut responses = [0.0; LANES];
             for (lane, row) in rows() {
                 responses[lane] = crps.sign(start + lane);

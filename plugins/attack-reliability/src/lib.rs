@@ -13,7 +13,7 @@ mod wiring;
 
 use puflab_engine::{FEATURES, Recipe, Trainer, check_data, feature_variants};
 use puflab_sdk::attack::{
-    Attack, FINISHED, IMPROVING, Run, SEARCHING, Step, TrainingData, Variant,
+    Attack, FINISHED, IMPROVING, Run, SEARCHING, Step, TrainingData, Variant, Window,
 };
 use puflab_sdk::random::seeded;
 use puflab_sdk::{
@@ -155,6 +155,13 @@ impl Run for Stages<'_> {
             _ => SEARCHING,
         };
         Ok(step)
+    }
+
+    fn step_on(&mut self, window: &mut Window, work: u64, threads: LentThreads) -> Result<Step> {
+        match self.stage {
+            Stage::Training => self.trainer.step_on(window, work, threads),
+            _ => self.step(work, threads),
+        }
     }
 
     fn predict(&mut self, challenges: ChallengeSlice, probabilities: &mut [f32]) -> Result<()> {

@@ -60,6 +60,11 @@ impl Coach {
         refill(&mut self.best, &saved.best)
     }
 
+    /// The run waits so many samples longer for a gain.
+    pub(crate) fn excuse(&mut self, samples: u64) {
+        self.schedule.excuse(samples as f64 / self.recipe.batch as f64);
+    }
+
     pub fn is_finished(&self) -> bool {
         self.schedule.state == FINISHED
     }

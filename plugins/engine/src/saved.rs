@@ -109,6 +109,17 @@ pub(crate) struct SavedTrainer {
     pub coach: SavedCoach,
     #[prost(message, required, tag = "2")]
     pub backend: Snapshot,
+    #[prost(message, required, tag = "3")]
+    pub stay: Stay,
+}
+
+/// A run's time with one window, since it last had another.
+#[derive(Clone, Copy, Message)]
+pub(crate) struct Stay {
+    #[prost(uint64, tag = "1")]
+    pub window: u64,
+    #[prost(uint64, tag = "2")]
+    pub drawn: u64,
 }
 
 pub fn decode<M: Message + Default>(state: &[u8]) -> Result<M> {

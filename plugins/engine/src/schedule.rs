@@ -77,6 +77,10 @@ impl Schedule {
         }
     }
 
+    pub(crate) fn excuse(&mut self, steps: f64) {
+        self.last_gain += steps / self.steps_per_check;
+    }
+
     pub fn observe(&mut self, validation: &Tally) {
         self.checks += 1.0;
         let accuracy = validation.matches / validation.count;

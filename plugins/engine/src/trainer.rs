@@ -2,7 +2,7 @@
 
 use crate::batch::{predict_with, starting_values};
 use crate::onnx::Graph;
-use crate::saved::{SavedTrainer, decode};
+use crate::saved::{SavedTrainer, Stay, decode};
 use crate::{Backend, Coach, Cpu, Hardware, Network, Outset, Recipe};
 use prost::Message;
 use puflab_sdk::attack::{Run, Step, TrainingData, Window};
@@ -15,6 +15,7 @@ pub struct Trainer<'a, N: Network> {
     targets: usize,
     coach: Coach,
     backend: Box<dyn Backend<N> + 'a>,
+    stay: Stay,
 }
 
 impl<'a, N: Network + 'a> Trainer<'a, N> {
@@ -39,6 +40,7 @@ impl<'a, N: Network + 'a> Trainer<'a, N> {
             coach: Coach::new(recipe, &data, values.len(), accuracy_to_beat),
             backend: hardware.backend(&network, Outset { data, recipe, values, rng })?,
             network,
+            stay: Stay::default(),
         })
     }
 
@@ -60,18 +62,27 @@ impl<N: Network> Run for Trainer<'_, N> {
     }
 
     fn step_on(&mut self, window: &mut Window, work: u64, threads: LentThreads) -> Result<Step> {
-        let before = self.coach.steps;
+        let (before, drawn_before) = (self.coach.steps, window.drawn);
         let work = self.backend.train_on(window, &self.network, &mut self.coach, work, threads)?;
+        // A cheap model goes over a window many times before the next is worth loading. That must
+        // not use up its patience before it has seen the others.
+        let earlier = if self.stay.window == window.number { self.stay.drawn } else { 0 };
+        self.stay = Stay { window: window.number, drawn: earlier + window.drawn - drawn_before };
+        let fresh_until = earlier.max(window.rows.challenges.len() as u64);
+        self.coach.excuse(self.stay.drawn.saturating_sub(fresh_until));
         Ok(self.report(before, work))
     }
 
     fn save(&mut self) -> Result<Option<Vec<u8>>> {
-        let saved = |backend| SavedTrainer { coach: self.coach.save(), backend }.encode_to_vec();
+        let saved = |backend| {
+            SavedTrainer { coach: self.coach.save(), backend, stay: self.stay }.encode_to_vec()
+        };
         Ok(self.backend.save()?.map(saved))
     }
 
     fn restore(&mut self, state: &[u8]) -> Result<()> {
-        let SavedTrainer { coach, backend } = decode(state)?;
+        let SavedTrainer { coach, backend, stay } = decode(state)?;
+        self.stay = stay;
         self.coach.restore(coach)?;
         self.backend.restore(backend)
     }

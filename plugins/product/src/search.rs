@@ -18,6 +18,7 @@ use rand::Rng;
 /// Validation accuracies between which a lower layer is worth splitting.
 const HALF_LEARNT: std::ops::Range<f64> = 0.58..0.93;
 const SAMPLES_TO_SPLIT_ON: usize = 20_000;
+const ANSWERS_AT_ONCE: usize = 1 << 16;
 /// Turns through the sizes of the upper layer before giving up.
 const UPPER_ROUNDS: usize = 4;
 
@@ -56,9 +57,9 @@ pub struct Search<'a> {
     kept: Option<Leg<'a>>,
     position: Option<usize>,
     uppers_tried: usize,
-    /// For each training challenge on which the branches differ, 1 if the second was right and 0
-    /// if the first was. NaN for the others, and empty until an upper layer is sought.
-    choices: Vec<f32>,
+    /// For each training challenge on which the branches differ, whether the second was right.
+    /// Empty until an upper layer is sought.
+    choices: Vec<Option<bool>>,
     /// Work on starts that no step has reported yet.
     owed: u64,
 }
@@ -173,7 +174,9 @@ impl<'a> Search<'a> {
             self.owed += 2 * self.choices.len() as u64 * work_per_sample / 3;
         }
         let chains = self.plan.uppers[self.uppers_tried % self.plan.uppers.len()];
-        let (upper, work) = self.plan.upper_start(chains, &self.choices, &mut self.rng)?;
+        let shares: Vec<_> =
+            self.choices.iter().map(|&choice| choice.map_or(f32::NAN, f32::from)).collect();
+        let (upper, work) = self.plan.upper_start(chains, &shares, &mut self.rng)?;
         self.owed += work;
         self.uppers_tried += 1;
         start.groups.push(upper);
@@ -193,18 +196,24 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn choices_between(&self, branches: &Form) -> Result<Vec<f32>> {
+    fn choices_between(&self, branches: &Form) -> Result<Vec<Option<bool>>> {
         let Plan { data: TrainingData { train, .. }, features, .. } = self.plan;
-        let answers = |chains: &Vec<Chain>| {
-            let form = Form { groups: vec![chains.clone()], gains: vec![BRANCH_GAIN], scale: 1.0 };
-            puflab_engine::predict_untrained(&Product::new(form, 0), features, train.challenges)
-        };
-        let (first, second) = (answers(&branches.groups[0])?, answers(&branches.groups[1])?);
-        let choice = |((first, second), label): ((f32, f32), Option<bool>)| {
-            let label = label.filter(|_| (first > 0.5) != (second > 0.5));
-            label.map_or(f32::NAN, |label| f32::from(label == (second > 0.5)))
-        };
-        Ok(first.into_iter().zip(second).zip(labels(train)).map(choice).collect())
+        let (mut choices, mut labels) = (Vec::with_capacity(train.responses.len()), labels(train));
+        for challenges in train.challenges.chunks(ANSWERS_AT_ONCE) {
+            let answers = |chains: &Vec<Chain>| {
+                let form =
+                    Form { groups: vec![chains.clone()], gains: vec![BRANCH_GAIN], scale: 1.0 };
+                puflab_engine::predict_untrained(&Product::new(form, 0), features, challenges)
+            };
+            let (first, second) = (answers(&branches.groups[0])?, answers(&branches.groups[1])?);
+            let choice = |((first, second), label): ((f32, f32), Option<bool>)| {
+                label
+                    .filter(|_| (first > 0.5) != (second > 0.5))
+                    .map(|label| label == (second > 0.5))
+            };
+            choices.extend(first.into_iter().zip(second).zip(&mut labels).map(choice));
+        }
+        Ok(choices)
     }
 
     fn labelled_features(&self) -> impl Iterator<Item = (Vec<u64>, bool)> {

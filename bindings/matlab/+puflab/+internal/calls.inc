@@ -13,6 +13,20 @@ if (strcmp(name, "attack_start") == 0) {
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_attack_start(context, sets, set_count, model, options, job);
 }
+if (strcmp(name, "file_attack_start") == 0) {
+    const char *paths = take_text(call);
+    const char *model = take_text(call);
+    const char *options = take_text(call);
+    uint64_t *job = give_number(call, mxUINT64_CLASS);
+    return puflab_file_attack_start(context, paths, model, options, job);
+}
+if (strcmp(name, "simulator_attack_start") == 0) {
+    const char *device = take_text(call);
+    const char *model = take_text(call);
+    const char *options = take_text(call);
+    uint64_t *job = give_number(call, mxUINT64_CLASS);
+    return puflab_simulator_attack_start(context, device, model, options, job);
+}
 if (strcmp(name, "protocol_plan") == 0) {
     const char *options = take_text(call);
     uint64_t *report = give_report(call);

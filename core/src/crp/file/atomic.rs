@@ -52,6 +52,12 @@ impl AtomicFile {
         self.commit()
     }
 
+    /// As [`Self::commit`], and a power cut too leaves either the old file or the new.
+    pub fn commit_durably(self) -> Result<()> {
+        self.file.as_file().sync_all().map_err(|cause| Error::io(&self.path, cause))?;
+        self.commit()
+    }
+
     pub fn commit(self) -> Result<()> {
         self.file
             .persist(&self.target)

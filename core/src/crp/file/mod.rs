@@ -15,6 +15,7 @@ mod values;
 mod writer;
 
 pub use atomic::AtomicFile;
+pub(crate) use packed::peek as peek_packed;
 pub use reading::Reading;
 pub(crate) use reading::printable;
 pub(crate) use resume::{Purpose, ResumeFile};
@@ -30,8 +31,24 @@ use std::path::{Path, PathBuf};
 
 /// Reads a whole file. `options` is `key=value` text over [`READ_OPTIONS`].
 pub fn read(path: &Path, options: &str, threads: &Threads) -> Result<(CrpSet, Reading)> {
-    let mut all: Option<CrpSet> = None;
-    let reading = read_blocks(path, options, threads, &Progress::default(), |block| {
+    read_within(path, options, usize::MAX, threads, &Progress::default())
+}
+
+/// As [`read`], but gives up once the CRPs take more than `most_bytes`.
+pub(crate) fn read_within(
+    path: &Path,
+    options: &str,
+    most_bytes: usize,
+    threads: &Threads,
+    progress: &Progress,
+) -> Result<(CrpSet, Reading)> {
+    let (settings, mut all) =
+        (Settings { most_bytes, ..Settings::parse(options)? }, None::<CrpSet>);
+    let reading = visit_blocks(path, Source { settings: &settings, threads, progress }, |block| {
+        let (held, shape) = (all.as_ref().map_or(0, CrpSet::len), block.shape());
+        let fits =
+            settings.check_room(held + block.len(), shape.challenge_bits, shape.response_bytes());
+        fits.map_err(within(path))?;
         match &mut all {
             Some(all) => all.try_extend(&block).map_err(|cause| cause.at(path.display()))?,
             None => all = Some(block),
@@ -47,14 +64,20 @@ pub fn read_blocks(
     options: &str,
     threads: &Threads,
     progress: &Progress,
+    visit: impl FnMut(CrpSet) -> Result<()>,
+) -> Result<Reading> {
+    visit_blocks(path, Source { settings: &Settings::parse(options)?, threads, progress }, visit)
+}
+
+fn visit_blocks(
+    path: &Path,
+    source: Source,
     mut visit: impl FnMut(CrpSet) -> Result<()>,
 ) -> Result<Reading> {
-    let settings = Settings::parse(options)?;
-    let source = Source { settings: &settings, threads, progress };
-    let mut reading = Reading::default();
+    let (Source { settings, progress, .. }, mut reading) = (source, Reading::default());
     let rows = match &settings.responses {
         Some(responses) => source.join(path, responses, &mut reading)?,
-        None => match container::open(path, &settings, &mut reading).map_err(within(path))? {
+        None => match container::open(path, settings, &mut reading).map_err(within(path))? {
             Content::Packed(mut blocks) => {
                 while let Some(block) = blocks.next(progress).map_err(within(path))? {
                     reading.count(&block);
@@ -66,7 +89,7 @@ pub fn read_blocks(
             content => source.parse(content, Part::Both, &mut reading).map_err(within(path))?,
         },
     };
-    let crps = rows.into_crps(&settings, &mut reading).map_err(within(path))?;
+    let crps = rows.into_crps(settings, &mut reading).map_err(within(path))?;
     reading.count(&crps);
     visit(crps)?;
     Ok(reading)
@@ -152,6 +175,11 @@ impl Source<'_> {
                 let mut rows = Rows::new(blocks.shape());
                 while let Some(block) = blocks.next(self.progress)? {
                     rows.append(block.into())?;
+                    self.settings.check_room(
+                        rows.count,
+                        rows.bits,
+                        blocks.shape().response_bytes(),
+                    )?;
                 }
                 rows
             }

@@ -3,14 +3,16 @@
 //! Every block but the last is full and everything is aligned to 8 bytes, so a CRP's place can be
 //! computed, and an unfinished file is valid up to its last whole block.
 
-use super::container::Stream;
+use super::container::{Position, Stream};
 use super::read_error;
+use super::settings::Settings;
 use super::values::MAX_RESPONSES;
 use crate::crp::{CrpSet, Responses, Shape};
 use crate::{Challenges, Progress, Result, ensure, error};
 use bytemuck::{cast_slice, cast_slice_mut};
 use puflab_base::MAX_CHALLENGE_BITS;
 use std::io::{self, Read, Write};
+use std::path::Path;
 
 #[cfg(target_endian = "big")]
 compile_error!("file formats are read and written as little-endian memory");
@@ -188,6 +190,22 @@ impl Blocks {
         CrpSet::new(Challenges::from_words(challenge_bits, words)?, responses, columns, repeats)
             .map(Some)
     }
+}
+
+/// For a `.crp` file that can be read block by block again and again, its shape and the most CRPs
+/// that its size allows. What is wrong with any other file is left for the reader to say.
+pub fn peek(path: &Path, options: &str) -> Result<Option<(Shape, usize)>> {
+    let peek = || {
+        // A pipe is not opened, since that would take its first bytes.
+        let size = path.metadata().ok().filter(|about| about.is_file())?.len();
+        let (mut file, mut magic) = (std::fs::File::open(path).ok()?, [0; MAGIC.len()]);
+        file.read_exact(&mut magic).ok().filter(|()| magic == MAGIC)?;
+        let bytes = Box::new(MAGIC.chain(file));
+        let shape = Blocks::open(Stream { bytes, position: Position::default() }).ok()?.shape;
+        let (challenges, responses) = block_words(shape, 64);
+        Some((shape, usize::try_from(size * 8 / (challenges + responses) as u64).ok()?))
+    };
+    Ok(Settings::parse(options)?.responses.is_none().then(peek).flatten())
 }
 
 /// The first `count` bits of `words`, a byte each.

@@ -55,6 +55,8 @@ pub struct Settings {
     pub skip: usize,
     pub member: Option<String>,
     pub max_ratio: u64,
+    /// What the CRPs may take in memory, if the file is read whole.
+    pub most_bytes: usize,
 }
 
 impl Settings {
@@ -77,7 +79,21 @@ impl Settings {
             skip: options.optional("skip")?.map_or(0, |Count(lines)| lines),
             member: options.optional("member")?,
             max_ratio: options.within("max_ratio", 1..=1_000_000)?,
+            most_bytes: usize::MAX,
         })
+    }
+
+    /// Fails if `count` CRPs, of `bits` and so many bytes of responses each, are too many to hold.
+    pub fn check_room(&self, count: usize, bits: usize, response_bytes: usize) -> Result<()> {
+        let each = (bits.div_ceil(64) * 8).saturating_add(response_bytes);
+        crate::ensure!(
+            count.saturating_mul(each) <= self.most_bytes,
+            Input,
+            "the CRPs take more than the {:.1} MB that option memory leaves for them, and only a \
+             plain .crp file can be streamed; convert it to one, or raise memory",
+            self.most_bytes as f64 / 1e6
+        );
+        Ok(())
     }
 
     /// Fails if `--bits` contradicts the length that a file states.

@@ -157,6 +157,7 @@ pub fn read(
         ensure!(depth == 1, Input, "{name} has three dimensions, and challenges have two");
         let together =
             right.is_none() && (part == Part::Both || list.len() == 1) && part != Part::Challenges;
+        settings.check_room(count, width, 0)?;
         let mut data = arrays.data(index)?;
         rows.count = count;
         if width == 1 && settings.bits.is_some_and(|bits| bits > 1) {
@@ -205,6 +206,7 @@ pub fn read(
             "{name} does not have a row for each of the {count} challenges"
         );
         [_, rows.columns, rows.repeats] = matrix.sizes;
+        settings.check_room(count, rows.bits, rows.columns.saturating_mul(rows.repeats))?;
         let found;
         (rows.responses, found) =
             matrix.responses(&mut arrays.data(index)?, coding, usual, source)?;

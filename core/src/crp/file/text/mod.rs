@@ -117,7 +117,7 @@ pub fn read(stream: Stream, part: Part, source: Source, reading: &mut Reading) -
             }
             rows.append(piece.rows)?;
         }
-        Ok(())
+        source.settings.check_room(rows.count, rows.bits, layout.shape.response_bytes())
     };
     let mut fill = |chunks: &mut [Vec<u8>]| {
         chunks.iter_mut().try_for_each(|chunk| input.fill(chunk, CHUNK_BYTES))

@@ -1,0 +1,188 @@
+//! The file that an attack saves itself in: a magic number, a version, a protobuf message and a
+//! CRC-32 of all those. A tag of the message is never given a new meaning.
+
+use super::race::SavedRace;
+use super::settings::Settings;
+use super::split::Split;
+use super::stream::Source;
+use crate::crp::file::{AtomicFile, printable};
+use crate::{Error, ErrorKind, Result, bail, ensure, error};
+use prost::Message;
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+const MAGIC: &[u8] = b"\x89PUFRUN\n";
+const VERSION: u32 = 1;
+const WAY_OUT: &str = "to start afresh, delete it or name another file";
+
+#[derive(Message)]
+struct Saved {
+    /// The options that a resumed attack must share.
+    #[prost(btree_map = "string, string", tag = "1")]
+    options: BTreeMap<String, String>,
+    #[prost(fixed32, tag = "2")]
+    crps_checksum: u32,
+    /// The bound that set the windows, if the CRPs were streamed.
+    #[prost(uint64, optional, tag = "3")]
+    memory: Option<u64>,
+    #[prost(double, tag = "4")]
+    time_limit: f64,
+    /// Seconds before the first race.
+    #[prost(double, tag = "5")]
+    set_up: f64,
+    /// Those that have begun.
+    #[prost(message, repeated, tag = "6")]
+    races: Vec<SavedRace>,
+}
+
+/// Does nothing if no file was named.
+pub struct Checkpoint {
+    path: Option<PathBuf>,
+    saved: Saved,
+    every: f64,
+    written: Instant,
+}
+
+impl Checkpoint {
+    pub fn open(settings: &Settings) -> Result<Self> {
+        let options = bound_options(settings);
+        let (path, every) = (settings.checkpoint.clone(), settings.checkpoint_every);
+        let mut saved = Saved { options, ..Saved::default() };
+        if let Some(path) = &path {
+            // Only to learn now whether the place can be written.
+            AtomicFile::create(path)?;
+            if path.exists() {
+                saved = read(path, &saved.options).map_err(|cause| refusal(path, cause))?;
+            }
+        }
+        Ok(Self { path, saved, every, written: Instant::now() })
+    }
+
+    fn is_resumed(&self) -> bool {
+        !self.saved.races.is_empty()
+    }
+
+    pub fn memory(&self) -> Option<usize> {
+        self.saved.memory.map(|bytes| bytes as usize)
+    }
+
+    pub fn time_limit(&self) -> Option<f64> {
+        self.is_resumed().then_some(self.saved.time_limit)
+    }
+
+    /// The time spent, as of the last save.
+    pub fn seconds(&self) -> f64 {
+        let racing = self.saved.races.iter().map(SavedRace::seconds).sum::<f64>();
+        if self.is_resumed() { self.saved.set_up + racing } else { 0.0 }
+    }
+
+    /// Ties the file to these CRPs, or refuses it if it is tied to others.
+    pub fn bind(&mut self, source: &dyn Source, first: &Split, memory: usize) -> Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        let memory = (source.windows() > 1).then_some(memory as u64);
+        let checksum = first.checksum(source.checksum());
+        let cause = match self.saved.memory {
+            _ if !self.is_resumed() => {
+                (self.saved.memory, self.saved.crps_checksum) = (memory, checksum);
+                return Ok(());
+            }
+            saved if saved == memory && self.saved.crps_checksum == checksum => return Ok(()),
+            saved if saved == memory => "from other CRPs".into(),
+            Some(saved) => format!("with memory={saved}, or from other CRPs"),
+            None => "with all its CRPs in memory, and these need a higher memory for that".into(),
+        };
+        Err(refusal(path, error!(Input, "the checkpoint was made {cause}")))
+    }
+
+    /// Returns the seconds that the set-up counts for, which are those of the first run.
+    pub fn begin(&mut self, set_up: f64, time_limit: f64) -> f64 {
+        if !self.is_resumed() {
+            self.saved.set_up = set_up;
+        }
+        self.saved.time_limit = time_limit;
+        self.saved.set_up
+    }
+
+    /// Hands a race to `restore`, if it was saved.
+    pub fn resume(
+        &self,
+        race: usize,
+        restore: impl FnOnce(&SavedRace) -> Result<()>,
+    ) -> Result<()> {
+        let Some((path, saved)) = self.path.as_ref().zip(self.saved.races.get(race)) else {
+            return Ok(());
+        };
+        restore(saved).map_err(|cause| refusal(path, cause))
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.written.elapsed().as_secs_f64() >= self.every
+    }
+
+    pub fn save(&mut self, race: usize, state: impl FnOnce() -> Result<SavedRace>) -> Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        match self.saved.races.get_mut(race) {
+            Some(saved) => *saved = state()?,
+            None => self.saved.races.push(state()?),
+        }
+        let mut bytes = [MAGIC, &VERSION.to_le_bytes(), &self.saved.encode_to_vec()].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        let mut file = AtomicFile::create(path)?;
+        file.write_all(&bytes).map_err(|cause| Error::io(path, cause))?;
+        file.commit_durably()?;
+        self.written = Instant::now();
+        Ok(())
+    }
+}
+
+fn bound_options(settings: &Settings) -> BTreeMap<String, String> {
+    let mut given: Vec<_> = settings.given.split(',').map(|pair| pair.replace(' ', "")).collect();
+    given.sort_unstable();
+    let model = format!("{}:{}", settings.name, given.join(",").trim_start_matches(','));
+    let options = [
+        ("model", Some(model.trim_end_matches(':').into())),
+        ("seed", Some(settings.seed.to_string())),
+        ("attempts", settings.attempts.map(|value| value.to_string())),
+        ("test_crps", settings.test_crps.map(|value| value.to_string())),
+        ("ceiling", settings.ceiling.map(|value| value.to_string())),
+    ];
+    options.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+}
+
+fn read(path: &Path, options: &BTreeMap<String, String>) -> Result<Saved> {
+    let failed = |cause: io::Error| error!(Io, "{cause}");
+    let (mut file, mut bytes) = (std::fs::File::open(path).map_err(failed)?, Vec::new());
+    Read::by_ref(&mut file).take(MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
+    ensure!(bytes == MAGIC, Input, "this is not an attack's checkpoint");
+    file.read_to_end(&mut bytes).map_err(failed)?;
+    let intact = |(body, sum): &(&[u8], &[u8; 4])| crc32fast::hash(body).to_le_bytes() == **sum;
+    let body = bytes.split_last_chunk().filter(intact).and_then(|(all, _)| all.get(MAGIC.len()..));
+    let Some((version, message)) = body.and_then(<[u8]>::split_first_chunk) else {
+        bail!(Input, "the checkpoint is damaged or cut short: its checksum does not match")
+    };
+    let version = u32::from_le_bytes(*version);
+    ensure!(
+        version == VERSION,
+        Input,
+        "the checkpoint is of version {version}, and this release reads version {VERSION}"
+    );
+    let saved = Saved::decode(message)
+        .map_err(|cause| error!(Input, "the checkpoint is damaged: {cause}"))?;
+    for key in saved.options.keys().chain(options.keys()) {
+        let [was, now] = [&saved.options, options].map(|options| match options.get(key) {
+            Some(value) => printable(format!("{key}={value}")),
+            None => printable(format!("no {key}")),
+        });
+        ensure!(was == now, Input, "the checkpoint was made with {was}, and this attack has {now}");
+    }
+    Ok(saved)
+}
+
+fn refusal(path: &Path, cause: Error) -> Error {
+    match cause.kind {
+        ErrorKind::Cancelled => cause,
+        _ => Error { message: format!("{}; {WAY_OUT}", cause.message), ..cause }.at(path.display()),
+    }
+}

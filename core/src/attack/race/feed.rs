@@ -1,0 +1,115 @@
+//! Offers a race one window after another, round and round.
+
+use crate::attack::split::Split;
+use crate::attack::stream::Source;
+use crate::{Progress, Result};
+use prost::Message;
+
+pub struct Feed<'a> {
+    source: &'a dyn Source,
+    /// The first window, with all targets and with those of this race.
+    whole: &'a Split,
+    first: &'a Split,
+    target: Option<usize>,
+    /// A later window, once it has been loaded.
+    later: Option<Split>,
+    turn: Turn,
+}
+
+#[derive(Clone, Copy, Message)]
+pub struct Turn {
+    /// The windows that the race has moved on from, over all passes.
+    #[prost(uint64, tag = "1")]
+    visit: u64,
+    /// What the race has spent on this window.
+    #[prost(double, tag = "2")]
+    work: f64,
+}
+
+/// The window that the runs may draw from in one round.
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    pub visit: u64,
+    pub number: u64,
+    pub rows: &'a Split,
+}
+
+impl<'a> Feed<'a> {
+    /// Nothing, if the first window is all.
+    pub fn new(
+        source: &'a dyn Source,
+        whole: &'a Split,
+        first: &'a Split,
+        target: Option<usize>,
+    ) -> Option<Self> {
+        let feed = Self { source, whole, first, target, later: None, turn: Turn::default() };
+        (source.windows() > 1).then_some(feed)
+    }
+
+    pub fn work_per_window(&self) -> f64 {
+        self.source.work_per_window()
+    }
+
+    /// If this fails, the race stands where it stood.
+    pub fn load(&mut self, progress: &Progress) -> Result<()> {
+        while self.number() > 0 && self.later.is_none() {
+            let rows = self.whole.following(self.source.window(self.number() as usize, progress)?);
+            let rows = match self.target {
+                Some(target) => rows.only(target)?,
+                None => rows,
+            };
+            match rows.challenges() {
+                0 => self.move_on(),
+                _ => self.later = Some(rows),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn offer(&self) -> Offer<'_> {
+        Offer {
+            visit: self.turn.visit,
+            number: self.number(),
+            rows: self.later.as_ref().unwrap_or(self.first),
+        }
+    }
+
+    /// Moves on once a lane has been through the window, and as much work has gone into learning
+    /// from it as the next one costs. Returns whether it did.
+    pub fn spend(&mut self, work: f64, most_drawn: u64) -> bool {
+        self.turn.work += work;
+        let rows = self.offer().rows.training_data().train.challenges.len() as u64;
+        let used_up = most_drawn >= rows && self.turn.work >= self.work_per_window();
+        if used_up {
+            self.move_on();
+        }
+        used_up
+    }
+
+    fn move_on(&mut self) {
+        self.go_to(self.turn.visit + 1);
+    }
+
+    pub fn go_to(&mut self, visit: u64) {
+        self.set_turn(Turn { visit, work: 0.0 });
+    }
+
+    pub fn turn(&self) -> Turn {
+        self.turn
+    }
+
+    pub fn set_turn(&mut self, turn: Turn) {
+        if turn.visit != self.turn.visit {
+            self.later = None;
+        }
+        self.turn = turn;
+    }
+
+    fn number(&self) -> u64 {
+        self.turn.visit % self.source.windows() as u64
+    }
+
+    pub fn standing(&self) -> String {
+        format!(", window {} of {}", self.number() + 1, self.source.windows())
+    }
+}

@@ -1,0 +1,143 @@
+//! One variant's place in the race, which its attempts take in turn.
+
+use super::attempt::{Attempt, SavedAttempt};
+use super::feed::Offer;
+use super::{Clock, Rules, SLICE};
+use crate::Result;
+use crate::options::joined;
+use crate::plugin::{Attack, Variant};
+use prost::Message;
+use puflab_sdk::attack::TrainingData;
+use serde::Serialize;
+
+/// Attempts before failure counts against a variant.
+const FAIR_CHANCES: f64 = 8.0;
+
+#[derive(Clone, Message, Serialize)]
+pub struct Trial {
+    #[prost(string, tag = "1")]
+    pub model: String,
+    #[prost(uint64, tag = "2")]
+    pub attempts: u64,
+    #[prost(uint64, tag = "3")]
+    pub samples: u64,
+    /// Of the best attempt.
+    #[prost(double, tag = "4")]
+    pub validation_accuracy: f64,
+    /// The most distinct challenges that an attempt learnt from or stopped on.
+    #[prost(uint64, tag = "5")]
+    pub train_crps: u64,
+}
+
+pub struct Entrant<'a> {
+    pub(super) attack: &'a Attack,
+    data: TrainingData<'a>,
+    options: String,
+    pub(super) priority: f64,
+}
+
+impl<'a> Entrant<'a> {
+    pub fn new(attack: &'a Attack, data: TrainingData<'a>, given: &str, variant: Variant) -> Self {
+        let options = joined([given, &variant.options]);
+        Self { attack, data, options, priority: variant.priority }
+    }
+
+    pub(super) fn label(&self) -> String {
+        let colon = if self.options.is_empty() { "" } else { ":" };
+        format!("{}{colon}{}", self.attack.about.name, self.options)
+    }
+}
+
+pub struct Lane<'a> {
+    pub entrant: Entrant<'a>,
+    seed: u64,
+    /// For each target, the distinct challenges in the entrant's data.
+    first_crps: Vec<u64>,
+    pub account: Account,
+    pub current: Option<Attempt<'a>>,
+}
+
+#[derive(Clone, Message)]
+pub struct Account {
+    #[prost(message, required, tag = "1")]
+    pub trial: Trial,
+    #[prost(uint64, tag = "2")]
+    attempts_allowed: u64,
+    #[prost(double, tag = "3")]
+    pub work_owed: f64,
+    #[prost(double, tag = "4")]
+    pub last_loss: f64,
+    #[prost(double, tag = "5")]
+    pub credit: f64,
+    /// Rows that its attempts have drawn from the window on offer.
+    #[prost(uint64, tag = "6")]
+    pub drawn: u64,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(
+        entrant: Entrant<'a>,
+        seed: u64,
+        first_crps: Vec<u64>,
+        top_priority: f64,
+        rules: &Rules,
+    ) -> Self {
+        let share = |whole: f64| whole * entrant.priority / top_priority;
+        let account = Account {
+            trial: Trial { model: entrant.label(), ..Trial::default() },
+            attempts_allowed: share(rules.attempts as f64).ceil() as u64,
+            work_owed: share(rules.least_work),
+            last_loss: f64::NAN,
+            credit: share(SLICE),
+            drawn: 0,
+        };
+        Self { entrant, seed, first_crps, account, current: None }
+    }
+
+    pub fn is_live(&self) -> bool {
+        let Account { trial, attempts_allowed, work_owed, .. } = &self.account;
+        self.current.is_some() || trial.attempts < *attempts_allowed || *work_owed > 0.0
+    }
+
+    /// Many failures make a variant less likely to be the right one.
+    pub fn standing_claim(&self) -> f64 {
+        self.entrant.priority / (self.account.trial.attempts as f64 / FAIR_CHANCES).max(1.0).sqrt()
+    }
+
+    /// Lets the current attempt run on, and starts no other.
+    pub fn close(&mut self) {
+        (self.account.attempts_allowed, self.account.work_owed) = (0, 0.0);
+    }
+
+    fn start(&self, number: u64) -> Result<Attempt<'a>> {
+        let Entrant { attack, data, options, .. } = &self.entrant;
+        let run = attack.create(*data, options, self.seed.wrapping_add(number), number)?;
+        Ok(Attempt::new(run, number, self.first_crps.clone()))
+    }
+
+    pub fn resume(&self, saved: &SavedAttempt) -> Result<Attempt<'a>> {
+        let mut attempt = self.start(saved.log.number)?;
+        attempt.restore(saved).map(|()| attempt)
+    }
+
+    pub fn step(&mut self, offer: Option<Offer>, clock: Clock) -> Result<()> {
+        let attempt = match self.current.take() {
+            Some(attempt) => attempt,
+            None => {
+                self.account.trial.attempts += 1;
+                self.start(self.account.trial.attempts - 1)?
+            }
+        };
+        let (attempt, account) = (self.current.insert(attempt), &mut self.account);
+        let (step, drawn) = attempt.step(account.credit as u64, offer)?;
+        attempt.record(&step, clock.seconds());
+        // Unused credit is dropped, so that a plugin that reports no work cannot pile it up.
+        account.credit = (account.credit - step.work as f64).min(0.0);
+        account.work_owed -= (step.work as f64).max(SLICE);
+        account.drawn += drawn;
+        let trial = &mut account.trial;
+        trial.samples += step.samples;
+        trial.train_crps = attempt.log.train_crps.iter().copied().fold(trial.train_crps, u64::max);
+        Ok(())
+    }
+}

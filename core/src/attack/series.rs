@@ -1,0 +1,129 @@
+//! One attack from start to end: the split, and then one race or a race for each target.
+
+use super::checkpoint::Checkpoint;
+use super::entrants::entrants;
+use super::race::{Entrant, Feed, Race, Rules};
+use super::settings::Settings;
+use super::split::Split;
+use super::stream::Source;
+use super::{DEFAULT_MODEL, Report, default_time_limit, merge};
+use crate::model::Model;
+use crate::{Lab, Progress, Result, ensure};
+use std::time::Instant;
+
+const NAMED_MODEL_ATTEMPTS: u64 = 8;
+/// So that a cheap model is restarted many more times than a costly one: some seconds' worth.
+const NAMED_MODEL_WORK: f64 = 1e12;
+
+pub struct Series<'a> {
+    settings: &'a Settings<'a>,
+    lab: &'a Lab,
+    progress: &'a Progress,
+    checkpoint: Checkpoint,
+    /// The bound, in bytes.
+    pub memory: usize,
+    report: Report,
+}
+
+/// One race's place among the others.
+struct Heat<'a> {
+    source: &'a dyn Source,
+    whole: &'a Split,
+    index: usize,
+    races: usize,
+    started: Instant,
+}
+
+impl<'a> Series<'a> {
+    /// A checkpoint is looked at now, so that a wrong one costs no reading.
+    pub fn new(
+        settings: &'a Settings,
+        usual_memory: fn() -> usize,
+        lab: &'a Lab,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let checkpoint = Checkpoint::open(settings)?;
+        let memory = settings.memory.or(checkpoint.memory()).unwrap_or_else(usual_memory);
+        let report = Report { seed: settings.seed, ..Report::default() };
+        Ok(Self { settings, lab, progress, checkpoint, memory, report })
+    }
+
+    pub fn run(self, source: &dyn Source) -> Result<(Model, Report)> {
+        self.lab.threads.install(|| self.run_races(source))?
+    }
+
+    fn run_races(mut self, source: &dyn Source) -> Result<(Model, Report)> {
+        let (started, settings) = (Instant::now(), self.settings);
+        let first = source.window(0, self.progress)?;
+        let mut split = Split::new(first, source.streamed_crps(), settings.test_crps)?;
+        split.ceilings.iter_mut().for_each(|found| *found = settings.ceiling.or(*found));
+        self.checkpoint.bind(source, &split, self.memory)?;
+        // The targets may be of different designs, so `auto` gives each a race of its own, as
+        // does any attack that learns only one at a time.
+        let together = match split.targets == 1 || settings.name != DEFAULT_MODEL {
+            true => self.entrants(&split)?,
+            false => Vec::new(),
+        };
+        let apart = together.is_empty() && split.targets > 1;
+        let races = if apart { split.targets } else { 1 };
+        let usual_limit = races as f64 * default_time_limit(split.challenges());
+        let time_limit =
+            settings.time_limit.or(self.checkpoint.time_limit()).unwrap_or(usual_limit);
+        let set_up = self.checkpoint.begin(started.elapsed().as_secs_f64(), time_limit);
+        self.report.resumed_seconds = self.checkpoint.seconds();
+        (self.report.seconds, self.report.time_limit) = (set_up, time_limit);
+        self.report.windows = source.windows();
+        let heat = |index| Heat { source, whole: &split, index, races, started: Instant::now() };
+        let alone = |series: &mut Self, heat: Heat| {
+            let part = split.only(heat.index)?;
+            series.race(series.entrants(&part)?, &part, &heat)
+        };
+        let models = match apart {
+            true => (0..races).map(|index| alone(&mut self, heat(index))).collect::<Result<_>>()?,
+            false => vec![self.race(together, &split, &heat(0))?],
+        };
+        let Self { mut report, lab, .. } = self;
+        report.samples_per_second = report.samples as f64 / (report.seconds - set_up);
+        Ok((Model::from_onnx(merge::side_by_side(models)?, lab), report))
+    }
+
+    fn entrants<'s>(&self, split: &'s Split) -> Result<Vec<Entrant<'s>>>
+    where
+        'a: 's,
+    {
+        entrants(self.settings.name, self.settings.given, split, self.lab)
+    }
+
+    /// Runs one race for its share of the time that is left, reports it, and returns its winner.
+    fn race<'s>(
+        &mut self,
+        entrants: Vec<Entrant<'s>>,
+        part: &'s Split,
+        heat: &Heat<'s>,
+    ) -> Result<Vec<u8>> {
+        let (Settings { name, seed, attempts, .. }, progress) = (self.settings, self.progress);
+        let Report { seconds, time_limit, .. } = self.report;
+        progress.advance(seconds / time_limit)?;
+        ensure!(!entrants.is_empty(), Input, "{name} has no variant that suits these CRPs");
+        let (attempts, least_work) = match *attempts {
+            Some(attempts) => (attempts, 0.0),
+            None if *name == DEFAULT_MODEL => (u64::MAX, 0.0),
+            None => (NAMED_MODEL_ATTEMPTS, NAMED_MODEL_WORK),
+        };
+        let allowed = (time_limit - seconds) / (heat.races - heat.index) as f64;
+        let rules = Rules {
+            seed: *seed,
+            attempts,
+            least_work,
+            seconds_before: seconds,
+            allowed,
+            time_limit,
+        };
+        let target = (heat.races > 1).then_some(heat.index);
+        let feed = Feed::new(heat.source, heat.whole, part, target);
+        let mut race = Race::new(entrants, part, feed, rules, heat.started);
+        self.checkpoint.resume(heat.index, |saved| race.restore(saved, progress))?;
+        let outcome = race.run(&mut self.checkpoint, heat.index, progress)?;
+        self.report.add(outcome, part, heat.whole.targets)
+    }
+}
