@@ -67,7 +67,7 @@ def training() -> None:
 
 def peers() -> None:
     for peer in ("jax", "jax-bf16", "torch-bf16"):
-        command = [sys.executable, Path(__file__).with_name("mope_peers.py"), peer]
+        command = [sys.executable, str(Path(__file__).with_name("mope_peers.py")), peer]
         rates = json.loads(subprocess.check_output([*command, *map(str, BATCHES)]))
         row(peer, 1, *(round(rate / 1e6) for rate in rates.values()))
 
@@ -86,15 +86,15 @@ def accuracies(device: str, crps: str, model: str, seeds: range, **how: Any) -> 
 def counts() -> None:
     """One start on each side, at counts around which the attack begins to succeed."""
     row("PUF", "attack", "CRPs", "broken on the CPU", "on the GPU")
-    for device, name, options, sizes in [
+    for device, name, size, sizes in [
         ("xor:k=4", "mope", "experts=4", ["30k", "50k"]),
         ("xor:k=5", "mope", "experts=4", ["120k", "240k"]),
         ("xor:k=5", "product", "k=5", ["40k", "80k"]),
         ("xor:k=6", "product", "k=6", ["200k", "400k"]),
         ("ipuf:up=3,down=3", "splitting", "down=3", ["40k"]),
     ]:
+        options, seeds = f"{size},features=parity", range(1, 17)
         for crps in sizes:
-            options, seeds = f"{options.split(',')[0]},features=parity", range(1, 17)
             sides = [
                 accuracies(device, crps, f"{name}:{options}", seeds, env=NO_GPU),
                 accuracies(device, crps, f"{name}@cuda:{options},restarts=1", seeds),

@@ -34,6 +34,11 @@ impl Gpu {
         Ok(Self { driver, stream, queue: Arc::new(queue.into()), last_leant_on: Arc::default() })
     }
 
+    /// Training steps launched since the last call, however many runs shared them.
+    pub fn take_steps(&self) -> u64 {
+        std::mem::take(&mut lock(&self.queue).steps)
+    }
+
     fn state(&self, network: &impl Accelerated, start: &[f32]) -> Result<Arc<State>> {
         let kernels = self.driver.kernels(network.program()?)?;
         State::upload(kernels, (network.parameter_count(), &network.table()), start, &self.stream)

@@ -154,6 +154,8 @@ impl<A: Portable> Attack for Cuda<A> {
     ) -> Result<Box<dyn Run + 'a>> {
         let (restarts, mut rng) = (options.within("restarts", 1..=1024)?, seeded("gpu", seed, 0));
         let seeds: Vec<_> = (0..restarts).map(|_| rng.next_u64()).collect();
-        Ok(Box::new(Restarts::new(A::starts(Gpu::open()?, data, options, &seeds, attempt)?, &data)))
+        let gpu = Gpu::open()?;
+        let runs = A::starts(gpu.clone(), data, options, &seeds, attempt)?;
+        Ok(Box::new(Restarts::new(gpu, runs, &data)))
     }
 }

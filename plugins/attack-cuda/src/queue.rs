@@ -22,6 +22,8 @@ enum Mode {
 
 pub struct Queue {
     pub stream: Arc<CudaStream>,
+    /// Training steps that have been launched, for any number of runs at once.
+    pub steps: u64,
     multiprocessors: usize,
     waiting: Vec<Weak<Leg>>,
     /// Kept from one launch to the next, since allocating takes longer than a leg.
@@ -35,6 +37,7 @@ impl Queue {
         let stream = driver.context.new_stream().or_fault()?;
         let buffer = || stream.alloc_zeros(1).or_fault();
         Ok(Self {
+            steps: 0,
             multiprocessors: driver.multiprocessors,
             waiting: Vec::new(),
             plans: buffer()?,
@@ -66,7 +69,9 @@ impl Queue {
         let mut results = vec![0.0; legs.iter().map(|leg| leg.result_length()).sum()];
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut results);
         let records = self.lay_out(kernels, legs, bytes.len())?;
-        let launched = self.launch_all(kernels, legs, &records);
+        let steps = legs.iter().map(|leg| leg.paces.len() as u32).fold(0, u32::max);
+        let launched = self.launch_all(kernels, legs, &records, steps);
+        self.steps += u64::from(steps);
         // Even after a failure, nothing may be freed while a kernel runs.
         self.stream.synchronize().or_fault().and(launched)?;
         self.stream.memcpy_dtoh(&self.results.slice(..bytes.len()), bytes).or_fault()?;
@@ -112,7 +117,13 @@ impl Queue {
         Ok(records)
     }
 
-    fn launch_all(&self, kernels: &Kernels, legs: &[Arc<Leg>], records: &[Record]) -> Result<()> {
+    fn launch_all(
+        &self,
+        kernels: &Kernels,
+        legs: &[Arc<Leg>],
+        records: &[Record],
+        steps: u32,
+    ) -> Result<()> {
         let program = &kernels.program;
         let launch = |kernel: &CudaFunction, blocks, shared_bytes: usize, step: u32, mode: Mode| {
             let shape = LaunchConfig {
@@ -134,7 +145,7 @@ impl Queue {
             change(0, Mode::Prepare)?;
         }
         let shards = most(|record| record.train.shards);
-        for step in 0..legs.iter().map(|leg| leg.paces.len() as u32).fold(0, u32::max) {
+        for step in 0..steps {
             launch(&kernels.train, shards, program.shared_bytes, step, Mode::Step)?;
             change(step, Mode::Step)?;
         }

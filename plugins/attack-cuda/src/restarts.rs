@@ -1,26 +1,29 @@
 //! Many starts of one variant side by side, which the host sees as one run.
 
+use crate::backend::Gpu;
 use puflab_sdk::attack::{FINISHED, IMPROVING, Run, SEARCHING, Step, TrainingData, Window};
 use puflab_sdk::{ChallengeSlice, LentThreads, Result};
 
 /// The race is fair in operations, so the GPU's are counted at about what they cost in time: this
-/// many for one of a core's, and this many of a core's for each round of launches.
+/// many for one of a core's, and this many of a core's for launching a step.
 const SPEED_UP: u64 = 600;
-const LAUNCH_WORK: u64 = 30_000_000;
+const LAUNCH_WORK: u64 = 2_000_000;
 /// Standard errors above the baseline at which one start gets the whole GPU. Among so many, luck
 /// alone reaches the schedule's own bar.
 const CLEAR_LEAD: f64 = 8.0;
 
 pub struct Restarts<'a> {
+    gpu: Gpu,
     /// With its last report, and the leader first.
     runs: Vec<(Box<dyn Run + 'a>, Step)>,
     clear_accuracy: f64,
 }
 
 impl<'a> Restarts<'a> {
-    pub fn new(runs: Vec<Box<dyn Run + 'a>>, data: &TrainingData) -> Self {
+    pub fn new(gpu: Gpu, runs: Vec<Box<dyn Run + 'a>>, data: &TrainingData) -> Self {
         let (baseline, count) = (puflab_engine::baseline(data), data.validation.responses.len());
         Self {
+            gpu,
             runs: runs.into_iter().map(|run| (run, Step::default())).collect(),
             clear_accuracy: baseline
                 + CLEAR_LEAD * (baseline * (1.0 - baseline) / count as f64).sqrt(),
@@ -61,7 +64,7 @@ impl<'a> Restarts<'a> {
                 samples += last.samples;
                 spent += last.work / SPEED_UP;
             }
-            spent += LAUNCH_WORK;
+            spent += LAUNCH_WORK * self.gpu.take_steps();
             self.runs.sort_by(|a, b| b.1.validation_accuracy.total_cmp(&a.1.validation_accuracy));
             let (_, leader) = self.runs[0];
             if leader.state == IMPROVING && leader.validation_accuracy > self.clear_accuracy {
