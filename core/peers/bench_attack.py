@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import BUILD, puflab
+from harness import NO_GPU, BUILD, puflab
 
 CRPS = {4: 80_000, 5: 240_000, 6: 800_000}
 TEST_CRPS = 10_000
@@ -51,7 +51,7 @@ def peer_seconds(name: str, path: Path, k: int, seed: int) -> float:
 def own_seconds(path: Path, seed: int) -> float:
     """The whole command, reading the file included."""
     started = time.perf_counter()
-    report = puflab("attack", path, "--seed", seed, "--test-crps", TEST_CRPS)
+    report = puflab("attack", path, "--seed", seed, "--test-crps", TEST_CRPS, env=NO_GPU)
     seconds = time.perf_counter() - started
     return seconds if report["targets"][0]["accuracy"] >= GOAL else float("inf")
 

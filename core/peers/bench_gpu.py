@@ -4,7 +4,6 @@ Usage: bench_gpu.py [training] [peers] [counts] [hard]; all of them if none is n
 JAX, Optax and PyTorch, built for CUDA.
 """
 
-import itertools
 import json
 import os
 import subprocess
@@ -17,10 +16,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import puflab
+from harness import NO_GPU, puflab
 
 BATCHES = (16_384, 262_144)
-NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
 
 
 @contextmanager
@@ -41,7 +39,7 @@ def training_rate(files: list[Path], model: str) -> float:
     """Over the second half of a run that finds nothing, checks on the validation set included."""
     options = ["--model", f"{model},features=parity,patience=1e6", "--attempts", 1]
     # Reading the files and building the kernels come out of the limit too.
-    for seconds in itertools.count(2):
+    for seconds in (2, 3, 5, 10):
         curve = puflab("attack", *files, *options, "--time-limit", seconds)["learning_curve"]
         if curve[-1]["seconds"] > curve[0]["seconds"] + 0.5:
             break
@@ -66,7 +64,7 @@ def training() -> None:
 
 
 def peers() -> None:
-    for peer in ("jax", "jax-bf16", "torch-bf16"):
+    for peer in ("jax-bf16", "jax-batched-bf16", "torch-bf16"):
         command = [sys.executable, str(Path(__file__).with_name("mope_peers.py")), peer]
         rates = json.loads(subprocess.check_output([*command, *map(str, BATCHES)]))
         row(peer, 1, *(round(rate / 1e6) for rate in rates.values()))

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "target" / "release"
+NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
 
 
 def run(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:

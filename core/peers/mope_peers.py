@@ -21,7 +21,7 @@ FEATURES = rng.choice(np.array([-1, 1], np.float32), (SAMPLES, STAGES))
 LABELS = rng.integers(2, size=SAMPLES).astype(np.float32)
 
 
-def jax_epoch(batch: int, precision: str = "float32") -> Callable[[], object]:
+def jax_epoch(batch: int, precision: str = "float32", batched: bool = False) -> Callable[[], object]:
     import jax
     import jax.numpy as jnp
     import optax
@@ -36,15 +36,22 @@ def jax_epoch(batch: int, precision: str = "float32") -> Callable[[], object]:
     def loss(weights: Any, x: Any, y: Any) -> Any:
         gate = jax.nn.softmax(dense(x, weights["gate"]))
         gate = jnp.where(gate < SPARSE_BELOW, 0, gate)
-        mixed = sum(
-            gate[:, index, None] * jax.nn.relu(dense(jax.nn.relu(dense(x, first)), second))
-            for index, (first, second) in enumerate(weights["experts"])
-        )
+        outputs = [
+            jax.nn.relu(dense(jax.nn.relu(dense(x, first)), second))
+            for first, second in weights["experts"]
+        ]
+        if batched:
+            mixed = (gate.T[..., None] * outputs[0]).sum(0)
+        else:
+            mixed = sum(gate[:, index, None] * output for index, output in enumerate(outputs))
         logits = dense(jax.nn.relu(dense(mixed, weights["tower"])), weights["out"])
         return optax.sigmoid_binary_cross_entropy(logits[:, 0].astype(y.dtype), y).mean()
 
+    if precision == "bfloat16" and jax.default_backend() != "gpu":
+        raise RuntimeError("JAX has found no GPU")
+    stacks: list[list[int]] = [[EXPERTS]] if batched else [[]] * EXPERTS
     weights = {
-        "experts": [(layer(STAGES, WIDTH), layer(WIDTH, WIDTH)) for _ in range(EXPERTS)],
+        "experts": [(layer(*stack, STAGES, WIDTH), layer(*stack, WIDTH, WIDTH)) for stack in stacks],
         "gate": layer(STAGES, EXPERTS),
         "tower": layer(WIDTH, WIDTH),
         "out": layer(WIDTH, 1),
@@ -125,8 +132,8 @@ def torch_epoch(batch: int) -> Callable[[], object]:
 
 
 def samples_per_second(epoch: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
+    times: list[float] = []
+    while len(times) < 3 or sum(times[1:]) < 0.5:
         started = time.perf_counter()
         epoch()
         times.append(time.perf_counter() - started)
@@ -138,6 +145,7 @@ if __name__ == "__main__":
         "jax": jax_epoch,
         "keras": keras_epoch,
         "jax-bf16": lambda batch: jax_epoch(batch, "bfloat16"),
+        "jax-batched-bf16": lambda batch: jax_epoch(batch, "bfloat16", batched=True),
         "torch-bf16": torch_epoch,
     }
     make = peers[sys.argv[1]]

@@ -3,9 +3,8 @@
 import os
 
 import pytest
-from harness import puflab, run
+from harness import NO_GPU, puflab, run
 
-NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
 on_gpu = pytest.mark.skipif("PUFLAB_TEST_GPU" not in os.environ, reason="needs an NVIDIA GPU")
 
 

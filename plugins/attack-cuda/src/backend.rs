@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 /// The runs that are started on one of these share their launches.
 #[derive(Clone)]
 pub struct Gpu {
-    driver: &'static Driver,
+    pub driver: &'static Driver,
     stream: Arc<CudaStream>,
     queue: Arc<Mutex<Queue>>,
     /// Held on to, since the next start will lean on the same rows.
@@ -68,7 +68,8 @@ impl<N: Accelerated> Hardware<N> for Gpu {
         Ok(Box::new(self.start(network, outset)?))
     }
 
-    fn lean(&self, network: &N, map: FeatureMap, samples: Samples) -> Result<f64> {
+    fn lean(&self, network: &N, map: FeatureMap, samples: Samples, rows: usize) -> Result<f64> {
+        let validation_tiles = rows.div_ceil(TILE);
         let rows = Resident::of(samples, map, &self.stream)?;
         *lock(&self.last_leant_on) = Some(rows.clone());
         let values = starting_values(network, &mut seeded("unused", 0, 0));
@@ -77,6 +78,7 @@ impl<N: Accelerated> Hardware<N> for Gpu {
             is_fresh: false,
             train: rows.clone(),
             validation: rows,
+            validation_tiles,
             tiles_per_step: 0,
             paces: Vec::new(),
             outcome: OnceLock::new(),
@@ -126,7 +128,7 @@ impl OnGpu {
             let (first, stride) = match &mut window {
                 None => self.order.leap(tiles_per_step),
                 Some(window) => {
-                    let first = window.drawn as usize / TILE % self.train.tiles;
+                    let first = window.drawn as usize % window.rows.challenges.len() / TILE;
                     window.drawn += (tiles_per_step * TILE) as u64;
                     (first, 1)
                 }
@@ -144,6 +146,7 @@ impl OnGpu {
             is_fresh: std::mem::take(&mut self.is_fresh),
             train: self.train.clone(),
             validation: self.validation.clone(),
+            validation_tiles: self.validation.tiles,
             tiles_per_step,
             outcome: OnceLock::new(),
         }

@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use crate::program::Program;
-use cudarc::driver::sys::{CUdevice_attribute as Property, CUfunction_attribute};
+use cudarc::driver::sys::{CUdevice_attribute as Property, CUfunction_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaFunction, CudaSlice, DevicePtr, DriverError};
 use cudarc::nvrtc::{CompileError, CompileOptions, Ptx, compile_ptx_with_opts};
 use puflab_sdk::{Error, Result, ensure, error};
@@ -38,7 +38,9 @@ impl<T> OrFault<T> for Result<T, DriverError> {
     fn or_fault(self) -> Result<T> {
         self.map_err(|cause| {
             let text = cause.error_string().unwrap_or_default().to_string_lossy();
-            error!(Device, "CUDA: {text}; to train on the CPU, set CUDA_VISIBLE_DEVICES=-1")
+            let is_too_new = cause.0 == CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+            let advice = if is_too_new { " Use a libnvrtc no newer than the driver." } else { "" };
+            error!(Device, "CUDA: {text}{advice}")
         })
     }
 }

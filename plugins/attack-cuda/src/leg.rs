@@ -55,6 +55,7 @@ pub struct Leg {
     pub is_fresh: bool,
     pub train: Arc<Resident>,
     pub validation: Arc<Resident>,
+    pub validation_tiles: usize,
     pub tiles_per_step: usize,
     pub paces: Vec<Pace>,
     pub outcome: OnceLock<Outcome>,
@@ -111,14 +112,14 @@ impl Leg {
     }
 
     pub fn record(&self, blocks: usize, [paces, gradients, results]: [u64; 3]) -> Record {
-        let rows = |rows: &Resident, shards: usize| Rows {
+        let rows = |rows: &Resident, tiles: usize, per_pass: usize| Rows {
             addresses: rows.addresses(),
-            tiles: rows.tiles as u32,
-            shards: shards as u32,
+            tiles: tiles as u32,
+            shards: self.shards_for(per_pass, blocks) as u32,
         };
         Record {
-            train: rows(&self.train, self.shards(blocks)),
-            validation: rows(&self.validation, self.shards_for(self.validation.tiles, blocks)),
+            train: rows(&self.train, self.train.tiles, self.tiles_per_step),
+            validation: rows(&self.validation, self.validation_tiles, self.validation_tiles),
             state: address(&self.state.floats),
             paces,
             gradients,

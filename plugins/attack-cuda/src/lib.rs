@@ -115,7 +115,7 @@ impl<A: Named> Portable for A {
 struct Cuda<A>(PhantomData<A>);
 
 impl<A: Portable> Cuda<A> {
-    /// Builds the kernels too, so that an attack never fails on a GPU that nobody asked for.
+    /// Builds the first kernels too, since the host does not count this time against its limit.
     fn gains(data: &TrainingData, options: &Options) -> Result<bool> {
         let is_large = data.crps() >= FEWEST_CRPS;
         let Some(program) = A::worthwhile_program(data, options)?.filter(|_| is_large) else {

@@ -15,6 +15,17 @@ pub struct Resident {
     features: CudaSlice<u64>,
     responses: CudaSlice<f32>,
     pub tiles: usize,
+    /// Last, so that it is dropped after the buffers.
+    _release: Release,
+}
+
+/// The driver gives freed memory back to other programs only once its stream is waited for.
+struct Release(Arc<CudaStream>);
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        _ = self.0.synchronize();
+    }
 }
 
 impl Resident {
@@ -61,7 +72,13 @@ impl Resident {
         stream.memcpy_htod(responses, &mut padded).or_fault()?;
         stream.memcpy_htod(&unmeasured, &mut padded.slice_mut(responses.len()..)).or_fault()?;
         stream.synchronize().or_fault()?;
-        Ok(Self { fingerprint, features, responses: padded, tiles })
+        Ok(Self {
+            fingerprint,
+            features,
+            responses: padded,
+            tiles,
+            _release: Release(stream.clone()),
+        })
     }
 
     /// Of the features, and of the responses.

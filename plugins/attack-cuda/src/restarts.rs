@@ -4,9 +4,9 @@ use crate::backend::Gpu;
 use puflab_sdk::attack::{FINISHED, IMPROVING, Run, SEARCHING, Step, TrainingData, Window};
 use puflab_sdk::{ChallengeSlice, LentThreads, Result};
 
-/// The race is fair in operations, so the GPU's are counted at about what they cost in time: this
-/// many for one of a core's, and this many of a core's for launching a step.
-const SPEED_UP: u64 = 600;
+/// The race is fair in operations, so the GPU's are counted at about what they cost in time: a
+/// multiprocessor does this many for one of a core's, and launching a step takes this many of those.
+const SPEED_UP: u64 = 4;
 const LAUNCH_WORK: u64 = 2_000_000;
 /// Standard errors above the baseline at which one start gets the whole GPU. Among so many, luck
 /// alone reaches the schedule's own bar.
@@ -21,7 +21,8 @@ pub struct Restarts<'a> {
 
 impl<'a> Restarts<'a> {
     pub fn new(gpu: Gpu, runs: Vec<Box<dyn Run + 'a>>, data: &TrainingData) -> Self {
-        let (baseline, count) = (puflab_engine::baseline(data), data.validation.responses.len());
+        let baseline = puflab_engine::baseline(data);
+        let count = data.validation.responses.iter().filter(|share| !share.is_nan()).count();
         Self {
             gpu,
             runs: runs.into_iter().map(|run| (run, Step::default())).collect(),
@@ -62,7 +63,7 @@ impl<'a> Restarts<'a> {
                     }
                 };
                 samples += last.samples;
-                spent += last.work / SPEED_UP;
+                spent += last.work / (SPEED_UP * self.gpu.driver.multiprocessors as u64);
             }
             spent += LAUNCH_WORK * self.gpu.take_steps();
             self.runs.sort_by(|a, b| b.1.validation_accuracy.total_cmp(&a.1.validation_accuracy));

@@ -212,11 +212,12 @@ fn two_legs_end_with_the_weights_and_scores_that_the_cpu_reaches() {
 #[ignore = "needs an NVIDIA GPU"]
 fn a_start_leans_as_it_does_on_the_cpu() {
     let (network, crps) = (product(64, &[2], 0), Crps::new(64, 1, 100_001));
-    let lean =
-        |hardware: &dyn Hardware<_>| hardware.lean(&network, MAP, crps.data().train).unwrap();
+    let lean = |hardware: &dyn Hardware<_>| {
+        hardware.lean(&network, MAP, crps.data().train, 500 * TILE).unwrap()
+    };
     let (found, expected) = (lean(&Gpu::open().unwrap()), lean(&Cpu));
     assert!((found - expected).abs() < 0.5, "{found} against {expected}");
-    assert!(expected.abs() > 10.0);
+    assert!(expected.abs() > 5.0);
 }
 
 #[test]

@@ -40,8 +40,8 @@ impl<N: Network> Hardware<N> for Cpu {
         Ok(Box::new(OnCpu { shared, leader, workers: Vec::new() }))
     }
 
-    fn lean(&self, network: &N, map: FeatureMap, samples: Samples) -> Result<f64> {
-        let chances = predict_untrained(network, map, samples.challenges)?;
+    fn lean(&self, network: &N, map: FeatureMap, samples: Samples, rows: usize) -> Result<f64> {
+        let chances = predict_untrained(network, map, samples.challenges.range(0..rows))?;
         let lean = |(chance, share): (f32, &f32)| {
             Some(f64::from(share.partial_cmp(&0.5)? as i8) * f64::from(chance - 0.5))
         };

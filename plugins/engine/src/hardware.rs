@@ -21,8 +21,9 @@ pub trait Hardware<N: Network>: Send + Sync {
         N: 'a;
 
     /// How far a one-target network, as it starts, leans towards the responses: the sum of its
-    /// probabilities less a half, each with the sign of the response's commoner bit.
-    fn lean(&self, network: &N, map: FeatureMap, samples: Samples) -> Result<f64>;
+    /// probabilities less a half, each with the sign of the response's commoner bit, over about
+    /// the first `rows` samples.
+    fn lean(&self, network: &N, map: FeatureMap, samples: Samples, rows: usize) -> Result<f64>;
 }
 
 /// One run's current weights and optimiser.

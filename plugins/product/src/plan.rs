@@ -120,12 +120,12 @@ impl<'a> Plan<'a> {
             Form { groups: vec![steered.clone()], gains: vec![STARTING_GAIN], scale: 1.0 },
             0,
         );
-        let samples = ample(chains, samples);
-        if self.hardware.lean(&trial, self.features, samples)? < 0.0 {
+        let rows = ample(chains, samples).responses.len();
+        if self.hardware.lean(&trial, self.features, samples, rows)? < 0.0 {
             steered[0].iter_mut().for_each(|weight| *weight = -*weight);
         }
         let work_per_sample = trial.work_per_sample() + (bits * bits / 16) as u64;
-        Ok((steered, samples.responses.len() as u64 * work_per_sample))
+        Ok((steered, rows as u64 * work_per_sample))
     }
 }
 
