@@ -29,13 +29,24 @@ def test_a_c_plugin_is_found_by_path_or_variable_and_runs(crps, tmp_path):
     assert (target["model"], target["verdict"]) == ("coin", "not-broken")
 
 
-@pytest.mark.parametrize("volunteers, runner", [(0, "coin"), (1, "coin@mint")])
-def test_a_stand_in_takes_over_only_what_it_volunteers_for(crps, tmp_path, volunteers, runner):
-    (tmp_path / "mint").mkdir()
-    stand_in = coin(tmp_path / "mint", '-DNAME="coin@mint"', f"-DVOLUNTEERS={volunteers}")
-    plugins = ["--plugin", coin(tmp_path), "--plugin", stand_in]
-    assert puflab("attack", crps, "--model", "coin", *plugins)["attacks_tried"] == [runner]
-    assert "coin@mint" not in puflab("attack", crps, *plugins)["attacks_tried"]
+@pytest.mark.parametrize(
+    "flags, runner",
+    [([], "lr"), (["-DVOLUNTEERS"], "lr@mint"), (["-DVOLUNTEERS", "-DUNPLUGGED"], "lr")],
+)
+def test_a_stand_in_takes_what_it_volunteers_for_until_it_fails(crps, tmp_path, flags, runner):
+    plugin = ["--plugin", coin(tmp_path, '-DNAME="lr@mint"', *flags)]
+    report = puflab("attack", crps, "--model", "lr", "--attempts", 1, *plugin)
+    assert report["attacks_tried"] == [runner]
+    assert (report["targets"][0]["verdict"] == "broken") == (runner == "lr")
+    assert "lr@mint" not in puflab("attack", crps, *plugin)["attacks_tried"]
+
+
+def test_waking_a_stand_in_takes_nothing_from_the_time_limit(crps, tmp_path):
+    plugin = coin(tmp_path, '-DNAME="mope@mint"', "-DWAKING_SECONDS=1")
+    endless = ["--model", "mope:features=plain,patience=1e6", "--attempts", 1_000_000]
+    report = puflab("attack", crps, *endless, "--time-limit", 0.5, "--plugin", plugin)
+    assert report["ending"] == "time-limit"
+    assert report["seconds"] > 1.5
 
 
 def test_the_working_directory_is_never_searched(tmp_path):

@@ -1,8 +1,8 @@
 //! One attack from start to end: the split, and then one race or a race for each target.
 
 use super::checkpoint::Checkpoint;
-use super::entrants::entrants;
-use super::race::{Entrant, Feed, Race, Rules};
+use super::entrants::{Field, entrants};
+use super::race::{Feed, Race, Rules};
 use super::settings::Settings;
 use super::split::Split;
 use super::stream::Source;
@@ -23,6 +23,8 @@ pub struct Series<'a> {
     /// The bound, in bytes.
     pub memory: usize,
     report: Report,
+    /// Added to the time limit, so that having a GPU never leaves a short attack with less.
+    waking_seconds: f64,
 }
 
 /// One race's place among the others.
@@ -45,7 +47,7 @@ impl<'a> Series<'a> {
         let checkpoint = Checkpoint::open(settings)?;
         let memory = settings.memory.or(checkpoint.memory()).unwrap_or_else(usual_memory);
         let report = Report { seed: settings.seed, ..Report::default() };
-        Ok(Self { settings, lab, progress, checkpoint, memory, report })
+        Ok(Self { settings, lab, progress, checkpoint, memory, report, waking_seconds: 0.0 })
     }
 
     pub fn run(self, source: &dyn Source) -> Result<(Model, Report)> {
@@ -62,9 +64,9 @@ impl<'a> Series<'a> {
         // does any attack that learns only one at a time.
         let together = match split.targets == 1 || settings.name != DEFAULT_MODEL {
             true => self.entrants(&split)?,
-            false => Vec::new(),
+            false => Field::default(),
         };
-        let apart = together.is_empty() && split.targets > 1;
+        let apart = together.entrants.is_empty() && split.targets > 1;
         let races = if apart { split.targets } else { 1 };
         let usual_limit = races as f64 * default_time_limit(split.challenges());
         let time_limit =
@@ -87,7 +89,7 @@ impl<'a> Series<'a> {
         Ok((Model::from_onnx(merge::side_by_side(models)?, lab), report))
     }
 
-    fn entrants<'s>(&self, split: &'s Split) -> Result<Vec<Entrant<'s>>>
+    fn entrants<'s>(&self, split: &'s Split) -> Result<Field<'s>>
     where
         'a: 's,
     {
@@ -97,7 +99,7 @@ impl<'a> Series<'a> {
     /// Runs one race for its share of the time that is left, reports it, and returns its winner.
     fn race<'s>(
         &mut self,
-        entrants: Vec<Entrant<'s>>,
+        Field { entrants, waking_seconds }: Field<'s>,
         part: &'s Split,
         heat: &Heat<'s>,
     ) -> Result<Vec<u8>> {
@@ -110,7 +112,9 @@ impl<'a> Series<'a> {
             None if *name == DEFAULT_MODEL => (u64::MAX, 0.0),
             None => (NAMED_MODEL_ATTEMPTS, NAMED_MODEL_WORK),
         };
-        let allowed = (time_limit - seconds) / (heat.races - heat.index) as f64;
+        let left = time_limit + self.waking_seconds - seconds;
+        let allowed = waking_seconds + left / (heat.races - heat.index) as f64;
+        self.waking_seconds += waking_seconds;
         let rules = Rules {
             seed: *seed,
             attempts,

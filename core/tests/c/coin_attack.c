@@ -2,6 +2,7 @@
 #include <puflab_plugin.h>
 #include <stddef.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef NAME
 #define NAME "coin"
@@ -9,10 +10,14 @@
 #ifndef VOLUNTEERS
 #define VOLUNTEERS 0
 #endif
+#ifndef WAKING_SECONDS
+#define WAKING_SECONDS 0
+#endif
 
 static int32_t variants(const PuflabTrainingData *data, const char *options, int32_t automatic,
                         const PuflabSink *lines, const PuflabSink *error) {
     (void)data, (void)options, (void)error;
+    sleep(WAKING_SECONDS);
     lines->write(lines->state, (const uint8_t *)"1 \n", automatic && !VOLUNTEERS ? 0 : 3);
     return PUFLAB_OK;
 }
@@ -31,6 +36,8 @@ static int32_t step(void *run, uint64_t work, const PuflabThreads *threads, Pufl
 #ifdef FAILS
     error->write(error->state, (const uint8_t *)"out of coins", 12);
     return PUFLAB_ERROR_INTERNAL;
+#elif defined(UNPLUGGED)
+    return PUFLAB_ERROR_DEVICE;
 #else
     return PUFLAB_OK;
 #endif

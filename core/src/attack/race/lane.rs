@@ -3,9 +3,9 @@
 use super::attempt::{Attempt, SavedAttempt};
 use super::feed::Offer;
 use super::{Clock, Rules, SLICE};
-use crate::Result;
 use crate::options::joined;
 use crate::plugin::{Attack, Variant};
+use crate::{ErrorKind, Result};
 use prost::Message;
 use puflab_sdk::attack::TrainingData;
 use serde::Serialize;
@@ -31,6 +31,8 @@ pub struct Trial {
 
 pub struct Entrant<'a> {
     pub(super) attack: &'a Attack,
+    /// The attack that offered the variant, while another stands in for it.
+    original: Option<&'a Attack>,
     data: TrainingData<'a>,
     options: String,
     pub(super) priority: f64,
@@ -39,7 +41,17 @@ pub struct Entrant<'a> {
 impl<'a> Entrant<'a> {
     pub fn new(attack: &'a Attack, data: TrainingData<'a>, given: &str, variant: Variant) -> Self {
         let options = joined([given, &variant.options]);
-        Self { attack, data, options, priority: variant.priority }
+        Self { attack, original: None, data, options, priority: variant.priority }
+    }
+
+    /// Hands the variant to a stand-in, if that volunteers for it.
+    pub fn offer_to(&mut self, stand_in: &'a Attack) -> Result<()> {
+        if self.original.is_none()
+            && !stand_in.variants(&self.data, &self.options, true)?.is_empty()
+        {
+            self.original = Some(std::mem::replace(&mut self.attack, stand_in));
+        }
+        Ok(())
     }
 
     pub(super) fn label(&self) -> String {
@@ -120,7 +132,26 @@ impl<'a> Lane<'a> {
         attempt.restore(saved).map(|()| attempt)
     }
 
+    /// Gives the variant back to its own attack, and says whether a stand-in had it.
+    pub fn dismiss_stand_in(&mut self) -> bool {
+        let Some(original) = self.entrant.original.take() else { return false };
+        (self.entrant.attack, self.current) = (original, None);
+        self.account.trial.model = self.entrant.label();
+        true
+    }
+
+    /// Hardware that nobody asked for must not end the attack, as when a shared GPU fills up.
     pub fn step(&mut self, offer: Option<Offer>, clock: Clock) -> Result<()> {
+        match self.step_attempt(offer, clock) {
+            Err(fault) if fault.kind == ErrorKind::Device && self.dismiss_stand_in() => {
+                self.account.trial.attempts -= 1;
+                self.step_attempt(offer, clock)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn step_attempt(&mut self, offer: Option<Offer>, clock: Clock) -> Result<()> {
         let attempt = match self.current.take() {
             Some(attempt) => attempt,
             None => {

@@ -70,7 +70,7 @@ impl Race<'_> {
     /// For a race that has not run. The time that this takes is not counted.
     pub fn restore(&mut self, saved: &SavedRace, progress: &Progress) -> Result<()> {
         progress.set_message("resuming".into());
-        self.check_same_lanes(saved)?;
+        self.match_lanes(saved)?;
         self.lanes.par_iter_mut().zip(&saved.lanes).try_for_each(|(lane, saved)| {
             let model = std::mem::take(&mut lane.account.trial.model);
             lane.account = saved.account.clone();
@@ -117,7 +117,7 @@ impl Race<'_> {
         Ok(())
     }
 
-    fn check_same_lanes(&self, saved: &SavedRace) -> Result<()> {
+    fn match_lanes(&mut self, saved: &SavedRace) -> Result<()> {
         // The same options may be typed in another order.
         let words = |model: &str| {
             let mut words: Vec<_> =
@@ -127,6 +127,10 @@ impl Race<'_> {
         };
         for index in 0..self.lanes.len().max(saved.lanes.len()) {
             let was = saved.lanes.get(index).map_or("nothing", |lane| &lane.account.trial.model);
+            // What was raced on the CPU goes on there.
+            if let Some(lane) = self.lanes.get_mut(index).filter(|_| !was.contains('@')) {
+                lane.dismiss_stand_in();
+            }
             let now = self.lanes.get(index).map_or("nothing", |lane| &lane.account.trial.model);
             if words(was) != words(now) {
                 let was = printable(was);
