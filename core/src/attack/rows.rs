@@ -5,8 +5,10 @@ use crate::crp::{CrpSet, Responses, Shape};
 use crate::{ChallengeSlice, Challenges, Result, bail, ensure, random};
 use rand::Rng;
 use rayon::prelude::*;
+use std::ops::BitXor;
 
 const MOST_TARGETS: usize = 256;
+const FETCHED_TOGETHER: usize = 256;
 const ROW_MASK: u64 = u32::MAX as u64;
 /// The most rows that can be merged at once.
 pub const MOST_ROWS: usize = ROW_MASK as usize;
@@ -57,6 +59,11 @@ pub trait Rows: Sync {
     /// Adds a row's measurements to each target's sum.
     fn add(&self, row: usize, sums: &mut [Sum]);
 
+    /// Reads the start of a row, to bring it into the cache.
+    fn peek(&self, row: usize) -> u64 {
+        self.challenge(row)[0]
+    }
+
     /// Visits each challenge once, in the order of the top half of its hash. Runs on the caller's
     /// thread pool.
     fn for_each_distinct(&self, targets: usize, key: u64, mut visit: impl FnMut(&[u64], &[Sum])) {
@@ -65,13 +72,24 @@ pub trait Rows: Sync {
         let challenge = |tag: &u64| self.challenge((tag & ROW_MASK) as usize);
         order.par_sort_unstable();
         let mut sums = vec![(0.0, 0); targets];
-        for same_hash in order.chunk_by_mut(|a, b| (a ^ b) & !ROW_MASK == 0) {
+        let (mut done, mut fetched) = (0, 0);
+        while let Some(&first) = order.get(done) {
+            if done >= fetched {
+                // The rows lie scattered, and only in a loop this short do their cache misses overlap.
+                fetched = order.len().min(done + FETCHED_TOGETHER);
+                let peek = |tag: &u64| self.peek((tag & ROW_MASK) as usize);
+                std::hint::black_box(order[done..fetched].iter().map(peek).fold(0, u64::bitxor));
+            }
+            let rest = &mut order[done..];
+            let alike = rest.iter().take_while(|&tag| (tag ^ first) & !ROW_MASK == 0).count();
+            let same_hash = &mut rest[..alike];
             same_hash.sort_by_key(challenge);
             for duplicates in same_hash.chunk_by(|a, b| challenge(a) == challenge(b)) {
                 sums.fill((0.0, 0));
                 duplicates.iter().for_each(|tag| self.add((tag & ROW_MASK) as usize, &mut sums));
                 visit(challenge(&duplicates[0]), &sums);
             }
+            done += alike;
         }
     }
 
@@ -202,5 +220,16 @@ impl Rows for Sets<'_> {
     fn add(&self, row: usize, sums: &mut [Sum]) {
         let (set, index, first_target) = self.locate(row);
         add_measurements(set, index, &mut sums[first_target..]);
+    }
+
+    #[inline]
+    fn peek(&self, row: usize) -> u64 {
+        let (set, index, _) = self.locate(row);
+        let Shape { columns, repeats, .. } = set.shape();
+        let response = match set.responses() {
+            Responses::Bits(bits) => bits[index * columns * repeats].into(),
+            Responses::Real(values) => values[index * columns * repeats].to_bits(),
+        };
+        set.challenges().get(index)[0] ^ response
     }
 }
