@@ -67,6 +67,28 @@ def test_a_seed_repeats_an_attack_at_any_thread_count(capture, tmp_path):
 
 
 @on_gpu
+@pytest.mark.parametrize("memory", ["4G", "100M"])
+def test_a_stopped_attack_resumes_to_the_same_clone(capture, tmp_path, memory):
+    attack = ["attack", capture("xor:k=7,seed=2", "8M"), "--model", "mope", "--memory", memory]
+    whole = puflab(*attack, "-o", tmp_path / "whole.onnx")
+    assert (whole["targets"][0]["model"], whole["targets"][0]["verdict"]) == ("mope@cuda", "broken")
+    assert (whole["windows"] > 1) == (memory == "100M")
+    assert whole["targets"][0]["train_crps"] > 7_000_000
+    attack += ["--checkpoint", tmp_path / "run"]
+    assert puflab(*attack, "--time-limit", 0.01)["ending"] == "time-limit"
+    puflab(*attack, "--time-limit", 100, "-o", tmp_path / "resumed.onnx")
+    assert (tmp_path / "whole.onnx").read_bytes() == (tmp_path / "resumed.onnx").read_bytes()
+
+
+@on_gpu
+def test_assess_uses_the_gpu_for_its_large_trials(tmp_path):
+    sizes = ["--min-crps", "2M", "--max-crps", "2M", "--results", tmp_path]
+    (design,) = puflab("assess", "xor:k=7", *sizes)["designs"]
+    assert design["crps_to_break"] == 2_000_000
+    assert all("product@cuda" in trial.read_text() for trial in tmp_path.rglob("*.json"))
+
+
+@on_gpu
 def test_the_best_of_many_starts_on_noise_is_not_called_a_clone(capture):
     file = capture("xor:k=4,noise=100", "600k")
     for seed in range(1, 6):

@@ -37,7 +37,7 @@ pub fn entrants<'a>(name: &str, given: &str, split: &'a Split, lab: &'a Lab) -> 
                     (Entrant::new(attack, data, given, variant), Instant::now());
                 for other in plugins.attacks() {
                     if stands_in_for(other) == Some(attack.about.name) {
-                        entrant.offer_to(other)?;
+                        entrant.offer_to(other);
                     }
                 }
                 field.waking_seconds += asked.elapsed().as_secs_f64();

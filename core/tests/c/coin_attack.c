@@ -59,7 +59,9 @@ static int32_t export_onnx(void *run, const PuflabSink *onnx, const PuflabSink *
 
 static void destroy(void *run) { (void)run; }
 
-static PuflabAttack attack = {{NAME, "always guesses 1", NULL, 0},
+static const PuflabOption ignored[] = {{"features", "", "ignored"}, {"patience", "", "ignored"}};
+
+static PuflabAttack attack = {{NAME, "always guesses 1", ignored, 2},
                               variants,
                               create,
                               step,

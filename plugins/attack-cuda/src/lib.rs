@@ -142,7 +142,7 @@ impl<A: Portable> Attack for Cuda<A> {
         if !automatic {
             return Driver::get().and_then(|_| A::variants(data, options, false));
         }
-        let gains = Self::gains(data, options).unwrap_or(false);
+        let gains = Self::gains(data, options)?;
         Ok(gains.then(|| Variant { priority: 1.0, options: String::new() }).into_iter().collect())
     }
 

@@ -44,14 +44,12 @@ impl<'a> Entrant<'a> {
         Self { attack, original: None, data, options, priority: variant.priority }
     }
 
-    /// Hands the variant to a stand-in, if that volunteers for it.
-    pub fn offer_to(&mut self, stand_in: &'a Attack) -> Result<()> {
-        if self.original.is_none()
-            && !stand_in.variants(&self.data, &self.options, true)?.is_empty()
-        {
+    /// Hands the variant to a stand-in, if that volunteers for it. An error counts as a refusal.
+    pub fn offer_to(&mut self, stand_in: &'a Attack) {
+        let offers = || stand_in.variants(&self.data, &self.options, true).unwrap_or_default();
+        if self.original.is_none() && !offers().is_empty() {
             self.original = Some(std::mem::replace(&mut self.attack, stand_in));
         }
-        Ok(())
     }
 
     pub(super) fn label(&self) -> String {
