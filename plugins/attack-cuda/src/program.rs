@@ -71,7 +71,7 @@ fn within(what: &str, count: usize, most: usize) -> Result<usize> {
 
 impl Accelerated for Mope {
     fn program(&self) -> Result<Program> {
-        const CHANGED_PER_BLOCK: usize = 64;
+        const CHANGED_PER_BLOCK: usize = 32;
         let ([first, second], (tower, readout)) = (&self.experts[0], &self.towers[0]);
         let bits = within("challenge bits", first.inputs, MOST_BITS)?;
         let targets = within("targets", self.towers.len(), MOST_TARGETS)?;
