@@ -6,7 +6,7 @@
 // `puflab.h`, so none repeats them in a safety section.
 #![allow(unsafe_code, clippy::missing_safety_doc)]
 
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "huge-pages", target_os = "linux"))]
 mod allocator;
 mod assess;
 mod attack;
