@@ -18,11 +18,16 @@ pub fn cut_features(onnx: &[u8], challenge_bits: usize) -> Option<(FeatureMap, V
             && graph.initializer.starts_with(&start.graph.initializer);
         same.then_some((map, start.graph, features))
     })?;
+    let is_lost =
+        |name: &String| name == INPUT || start.node.iter().any(|node| node.output.contains(name));
+    if graph.output.iter().any(|output| is_lost(&output.name)) {
+        return None;
+    }
     graph.node.drain(..start.node.len());
     for input in graph.node.iter_mut().flat_map(|node| &mut node.input) {
         if *input == features {
             *input = INPUT.into();
-        } else if input == INPUT || start.node.iter().any(|node| node.output.contains(input)) {
+        } else if is_lost(input) {
             return None;
         }
     }
@@ -53,5 +58,14 @@ mod tests {
             // A doc_string, which is a field that these messages do not keep.
             assert!(cut_features(&[&onnx[..], b"\x32\x01a"].concat(), bits).is_none());
         }
+    }
+
+    #[test]
+    fn a_model_that_also_gives_out_its_features_is_left_whole() {
+        let mut graph = Graph::new(24, 1);
+        let features = graph.features(FeatureMap::Parity);
+        graph.graph.output.push(super::super::batch_of(&features, 24));
+        let sum = graph.affine(&features, &[1.0; 24], &[0.0]);
+        assert!(cut_features(&graph.finish(&sum), 24).is_none());
     }
 }
