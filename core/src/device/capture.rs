@@ -121,7 +121,8 @@ impl<'a> Capture<'a> {
     /// Whether a simulator would be done in about the time that a thread takes to start.
     pub fn is_brief(&self) -> bool {
         let Shape { challenge_bits, repeats, .. } = self.shape;
-        self.report.crps.saturating_mul(challenge_bits * repeats) <= 1 << 18
+        // Each repeat is a pass of its own, and few or short challenges make that no cheaper.
+        self.report.crps.max(64).saturating_mul(challenge_bits.max(64) * repeats) <= 1 << 18
     }
 
     pub fn into_memory(mut self, progress: &Progress) -> Result<(CrpSet, Report)> {
