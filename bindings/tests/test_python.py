@@ -61,6 +61,9 @@ def test_bad_challenges_are_refused(puflab, challenges, words):
 def test_a_seed_keeps_its_challenges(puflab):
     expected = np.random.default_rng(5).integers(0, 2, (37, 21), np.uint8)
     assert np.array_equal(puflab.random_challenges(37, 21, 5), expected)
+    # Its raw words have only 32 bits.
+    twister = np.random.Generator(np.random.MT19937(5))
+    assert np.all(abs(puflab.random_challenges(2000, 16, twister).mean(axis=0) - 0.5) < 0.1)
 
 
 def test_errors_have_types_and_causes(puflab):

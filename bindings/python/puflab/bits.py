@@ -24,7 +24,7 @@ def to_signs(bits: ArrayLike) -> NDArray[np.int8]:
 def random_challenges(count: int, bits: int = 64, seed: int | None = None) -> Bits:
     """`count` uniform challenges, one in each row."""
     # The top bit of each byte is what `integers(0, 2, dtype=np.uint8)` gives, one at a time.
-    words = np.random.default_rng(seed).bit_generator.random_raw((count * bits + 7) // 8)
+    words = np.random.default_rng(seed).integers(0, 1 << 64, (count * bits + 7) // 8, np.uint64)
     words >>= 7
     words &= 0x0101_0101_0101_0101
     return words.view(np.uint8)[: count * bits].reshape(count, bits)
