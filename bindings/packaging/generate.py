@@ -73,7 +73,8 @@ def matlab_call(function: Function) -> str:
             statements.append(f"{each.element} {name} = ({each.element})take_number(call);")
             arguments.append(name)
         elif each.role == "text":
-            statements.append(f"const char *{name} = take_text(call);")
+            take = "take_options" if name == "options" else "take_text"
+            statements.append(f"const char *{name} = {take}(call);")
             arguments.append(name)
         elif each.role == "output":
             give = "give_report(call)" if name == "report" else f"give_number(call, {kind})"

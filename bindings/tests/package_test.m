@@ -40,6 +40,7 @@ function errors()
 puf = puflab.Device('arbiter');
 raises('puflab:usage', 'kk', @() puflab.Device('xor', 'kk', 1));
 raises('puflab:usage', 'pairs', @() puflab.plan('Snr'));
+raises('puflab:usage', '9999 threads', @() puflab.configure('Threads', 9999));
 raises('puflab:usage', 'whole number', @() puf.weights(0));
 raises('puflab:io', '100%d.npz', @() puflab.Crps('100%d.npz'));
 raises('puflab:input', 'all 1', @() puf.evaluate(ones(1, 64)));
@@ -52,6 +53,8 @@ raises('puflab:usage', '2"x', @() puflab.Device('xor', 'k', '2"x'));
 raises('puflab:store', 'none.db', @() puflab.Store('none.db'));
 assert(strcmp(puflab.internal.call('options', {'TimeLimit', 0.5, 'a_b', true, 'Seed', intmax('uint64')}), ...
     'time_limit="0.5",a_b="true",seed="18446744073709551615"'));
+raises('puflab:usage', 'expected text', @() puf.capture(9).write({'a', 'b'}));
+raises('puflab:usage', 'last', @() puflab.attack(puf.capture(500), 'Model', 'lr', 'Model', 'last'));
 assert(~isempty(strfind(get_help_text('puflab.attack'), 'TimeLimit')));
 end
 

@@ -19,6 +19,18 @@ def test_the_package(prefix, part):
     assert run(*octave(prefix), "--eval", f"package_test {part}") == "done\n"
 
 
+def test_a_subclass_works_as_its_parent(prefix):
+    Path("Mine.m").write_text("""classdef Mine < puflab.Device
+        methods
+            function self = Mine()
+                self@puflab.Device('arbiter');
+            end
+        end
+    end""")
+    script = "mine = Mine(); disp(numel(mine.evaluate(true(3, 64))))"
+    assert run(*octave(prefix), "--eval", script) == "3\n"
+
+
 def test_clear_all_after_a_prediction(prefix):
     script = """
         puf = puflab.Device('arbiter');

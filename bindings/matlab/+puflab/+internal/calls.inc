@@ -1,7 +1,7 @@
 /* Made from puflab.h; `make headers` refreshes it. */
 if (strcmp(name, "assess_start") == 0) {
     const char *devices = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_assess_start(context, devices, options, job);
 }
@@ -9,7 +9,7 @@ if (strcmp(name, "attack_start") == 0) {
     uint64_t set_count = 0;
     const uint64_t *sets = take_array(call, mxUINT64_CLASS, &set_count);
     const char *model = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_attack_start(context, sets, set_count, model, options, job);
 }
@@ -28,7 +28,7 @@ if (strcmp(name, "simulator_attack_start") == 0) {
     return puflab_simulator_attack_start(context, device, model, options, job);
 }
 if (strcmp(name, "protocol_plan") == 0) {
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *report = give_report(call);
     return puflab_protocol_plan(context, options, report);
 }
@@ -173,7 +173,7 @@ if (strcmp(name, "capture_start") == 0) {
     uint64_t device = (uint64_t)take_number(call);
     uint64_t challenges = (uint64_t)take_number(call);
     const char *path = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_capture_start(context, device, challenges, path, options, job);
 }
@@ -183,7 +183,7 @@ if (strcmp(name, "device_free") == 0) {
 }
 if (strcmp(name, "crps_read") == 0) {
     const char *path = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *crps = give_number(call, mxUINT64_CLASS);
     uint64_t *report = give_report(call);
     return puflab_crps_read(context, path, options, crps, report);
@@ -195,7 +195,7 @@ if (strcmp(name, "crps_write") == 0) {
 }
 if (strcmp(name, "file_challenges") == 0) {
     const char *path = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *challenge_bits = give_number(call, mxUINT64_CLASS);
     uint8_t *challenges = give_buffer(call, mxUINT8_CLASS);
     return puflab_file_challenges(context, path, options, challenge_bits, challenges, call->capacity, &call->needed);
@@ -203,13 +203,13 @@ if (strcmp(name, "file_challenges") == 0) {
 if (strcmp(name, "file_convert_start") == 0) {
     const char *from = take_text(call);
     const char *to = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_file_convert_start(context, from, to, options, job);
 }
 if (strcmp(name, "file_inspect_start") == 0) {
     const char *paths = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_file_inspect_start(context, paths, options, job);
 }
@@ -222,7 +222,7 @@ if (strcmp(name, "crps_inspect_start") == 0) {
 if (strcmp(name, "device_inspect_start") == 0) {
     uint64_t device_count = 0;
     const uint64_t *devices = take_array(call, mxUINT64_CLASS, &device_count);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_device_inspect_start(context, devices, device_count, options, job);
 }
@@ -297,13 +297,13 @@ if (strcmp(name, "report_write_html") == 0) {
     return puflab_report_write_html(context, report, command, path);
 }
 if (strcmp(name, "plan_write_html") == 0) {
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     const char *path = take_text(call);
     return puflab_plan_write_html(context, options, path);
 }
 if (strcmp(name, "plugin_check") == 0) {
     const char *path = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *report = give_report(call);
     return puflab_plugin_check(context, path, options, report);
 }
@@ -325,7 +325,7 @@ if (strcmp(name, "report_free") == 0) {
 }
 if (strcmp(name, "store_open") == 0) {
     const char *location = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *store = give_number(call, mxUINT64_CLASS);
     return puflab_store_open(context, location, options, store);
 }
@@ -337,7 +337,7 @@ if (strcmp(name, "store_enroll_start") == 0) {
     uint64_t store = (uint64_t)take_number(call);
     const char *id = take_text(call);
     uint64_t source = (uint64_t)take_number(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_store_enroll_start(context, store, id, source, options, job);
 }
@@ -405,7 +405,7 @@ if (strcmp(name, "store_export") == 0) {
 if (strcmp(name, "store_import") == 0) {
     uint64_t store = (uint64_t)take_number(call);
     const char *file = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *chips = give_number(call, mxUINT64_CLASS);
     return puflab_store_import(context, store, file, options, chips);
 }

@@ -45,7 +45,9 @@ static const mxArray *take(Call *call) {
 
 static uint64_t take_number(Call *call) {
     const mxArray *array = take(call);
-    if (!mxIsNumeric(array) && strncmp(mxGetClassName(array), "puflab.", strlen("puflab.")) == 0) {
+    /* By elimination, since a user's subclass may have any name. */
+    if (!(mxIsNumeric(array) || mxIsLogical(array) || mxIsChar(array) || mxIsCell(array) ||
+          mxIsStruct(array))) {
         array = mxGetProperty(array, 0, "Handle");
     }
     require(array && mxIsNumeric(array) && mxGetNumberOfElements(array) == 1,
@@ -98,7 +100,7 @@ static void *give_buffer(Call *call, mxClassID kind) {
     return mxGetData(give(call, call->buffer));
 }
 
-#include "matrix.h"
+#include "packing.h"
 #include "text.h"
 
 /* Waits so many milliseconds. A finished job is freed, and gives its result and its report's JSON,
@@ -121,7 +123,7 @@ static int32_t dispatch(const char *name, Call *call) {
     if (strcmp(name, "configure") == 0) {
         /* Even a failed call makes a context, with the defaults and the error's text. */
         const uint64_t old = context;
-        const int32_t status = puflab_context_create(take_text(call), &context);
+        const int32_t status = puflab_context_create(take_options(call), &context);
         puflab_context_free(old);
         return status;
     }
@@ -135,7 +137,7 @@ static int32_t dispatch(const char *name, Call *call) {
         return give_challenges(call, take_number(call));
     }
     if (strcmp(name, "options") == 0) {
-        give(call, array_of(take_text(call)));
+        give(call, array_of(take_options(call)));
         return PUFLAB_OK;
     }
     if (strcmp(name, "raise") == 0) {

@@ -91,8 +91,9 @@ static const char *options_of(const mxArray *list) {
     return text;
 }
 
-/* A cell array stands for options. */
-static const char *take_text(Call *call) {
+static const char *take_text(Call *call) { return text_of(take(call)); }
+
+static const char *take_options(Call *call) {
     const mxArray *array = take(call);
     return mxIsCell(array) ? options_of(array) : text_of(array);
 }
