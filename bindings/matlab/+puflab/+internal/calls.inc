@@ -16,14 +16,14 @@ if (strcmp(name, "attack_start") == 0) {
 if (strcmp(name, "file_attack_start") == 0) {
     const char *paths = take_text(call);
     const char *model = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_file_attack_start(context, paths, model, options, job);
 }
 if (strcmp(name, "simulator_attack_start") == 0) {
     const char *device = take_text(call);
     const char *model = take_text(call);
-    const char *options = take_text(call);
+    const char *options = take_options(call);
     uint64_t *job = give_number(call, mxUINT64_CLASS);
     return puflab_simulator_attack_start(context, device, model, options, job);
 }
