@@ -14,7 +14,7 @@ declared_flags!(SimulatorFlags, attack::SIMULATOR_OPTIONS, "With --device");
 /// Learn a clone from CRPs, and score it on challenges that it has never seen
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  puflab attack xor4.npz -o clone.onnx\n  \
-    puflab attack --device xor:k=6 --crps 200M --checkpoint xor6.run")]
+    puflab attack --device xor:k=6 --crps 200M --memory 1G --checkpoint xor6.run")]
 pub struct Arguments {
     /// CRP files; each response column of each file is a target
     #[arg(required_unless_present = "device", value_name = "FILE")]
@@ -107,6 +107,9 @@ fn describe(report: &Report) -> Vec<String> {
     lines.extend(report.suggests.iter().map(|design| format!("this suggests {design}")));
     if report.targets.iter().any(|target| target.verdict == Verdict::NotBroken) {
         lines.push(format!("attacks tried: {}", report.attacks_tried.join(", ")));
+        if report.windows > 1 {
+            lines.push("streaming weakens an attack; raise --memory for larger windows".into());
+        }
         lines.push(
             "not-broken is not secure: more CRPs, more time or another attack may succeed".into(),
         );

@@ -226,6 +226,33 @@ def test_a_wrong_checkpoint_is_refused_and_kept(change, damage, reason, tmp_path
     assert (list(tmp_path.iterdir()), checkpoint.read_bytes()) == ([checkpoint], content)
 
 
+def test_another_attacks_checkpoint_is_not_replaced(tmp_path):
+    checkpoint = tmp_path / "a.run"
+    saving = ["--checkpoint", checkpoint, "--checkpoint-every", 1]
+    process = start("--device", "xor:k=12", "--crps", "9k", *saving, stderr=subprocess.PIPE)
+    while not checkpoint.exists() and process.poll() is None:
+        time.sleep(0.01)
+    shutil.copy(FIXTURE, checkpoint)
+    assert b"give each attack its own checkpoint" in process.communicate()[1]
+    assert (list(tmp_path.iterdir()), checkpoint.read_bytes()) == (
+        [checkpoint],
+        FIXTURE.read_bytes(),
+    )
+
+
+def test_a_streamed_attack_that_fails_points_to_memory():
+    command = ["attack", "--device", "xor:k=12", "--crps", "200k", "--time-limit", 0.1]
+    assert "raise --memory" in run(*command, *SMALL).stdout
+    assert "raise --memory" not in run(*command).stdout
+
+
+def test_a_simulator_is_streamed_no_sooner_than_a_file():
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 8e9:
+        pytest.skip("half of this machine's memory may not hold the CRPs")
+    command = ["attack", "--device", "arbiter", "--crps", "25M", "--model", "lr:features=parity"]
+    assert puflab(*command, "--time-limit", 0.1)["windows"] == 1
+
+
 def test_a_file_that_changes_meanwhile_ends_the_attack(tmp_path):
     crps, other = (capture(tmp_path / f"{n}.crp", f"xor:k=12,seed={n}", "300k") for n in (1, 2))
     saving = ["--checkpoint", tmp_path / "a.run", "--checkpoint-every", 0]
@@ -246,7 +273,9 @@ def test_a_file_that_changes_meanwhile_ends_the_attack(tmp_path):
         ("big.crp --memory 4M --test-crps 100k", "in memory at a time, test_crps runs from 1"),
         ("big.crp --memory 800", "must be at least 4M"),
         ("big.crp --memory lots", "expected bytes"),
-        ("big.crp --checkpoint big.crp", "not an attack's checkpoint"),
+        ("big.crp --checkpoint big.crp", "not an attack's checkpoint; name another file"),
+        ("big.crp --checkpoint a.onnx -o ./a.onnx", "would replace the checkpoint"),
+        ("big.crp --checkpoint a.html --report a.html", "would replace the checkpoint"),
         ("big.crp --checkpoint nowhere/a.run", "nowhere/a.run"),
         ("big.crp --checkpoint-every 5", "needs a checkpoint file"),
         ("--device xor:n=16 --crps 70k", "16 bits make only 65536 challenges"),

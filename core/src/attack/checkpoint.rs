@@ -9,7 +9,8 @@ use crate::crp::file::{AtomicFile, printable};
 use crate::{Error, ErrorKind, Result, bail, ensure, error};
 use prost::Message;
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -41,6 +42,8 @@ struct Saved {
 pub struct Checkpoint {
     path: Option<PathBuf>,
     saved: Saved,
+    /// The file as this attack last read or wrote it.
+    bytes: Vec<u8>,
     every: f64,
     written: Instant,
 }
@@ -49,15 +52,29 @@ impl Checkpoint {
     pub fn open(settings: &Settings) -> Result<Self> {
         let options = bound_options(settings);
         let (path, every) = (settings.checkpoint.clone(), settings.checkpoint_every);
-        let mut saved = Saved { options, ..Saved::default() };
+        let (mut saved, mut bytes) = (Saved { options, ..Saved::default() }, Vec::new());
         if let Some(path) = &path {
+            let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+            ensure!(
+                !["onnx", "html", "htm"].iter().any(|output| ending == *output),
+                Usage,
+                "{}: a clone or a report of this name would replace the checkpoint; end it in .run",
+                path.display()
+            );
             // Only to learn now whether the place can be written.
             AtomicFile::create(path)?;
             if path.exists() {
-                saved = read(path, &saved.options).map_err(|cause| refusal(path, cause))?;
+                ensure!(
+                    first_bytes(path, MAGIC.len())? == MAGIC,
+                    Input,
+                    "{}: this is not an attack's checkpoint; name another file",
+                    path.display()
+                );
+                bytes = first_bytes(path, usize::MAX)?;
+                saved = decode(&bytes, &saved.options).map_err(|cause| refusal(path, cause))?;
             }
         }
-        Ok(Self { path, saved, every, written: Instant::now() })
+        Ok(Self { path, saved, bytes, every, written: Instant::now() })
     }
 
     fn is_resumed(&self) -> bool {
@@ -131,8 +148,15 @@ impl Checkpoint {
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         let mut file = AtomicFile::create(path)?;
         file.write_all(&bytes).map_err(|cause| Error::io(path, cause))?;
+        // A lock would not hold, since each save is a new file and clusters often have no locks.
+        ensure!(
+            !path.exists() || first_bytes(path, self.bytes.len() + 1)? == self.bytes,
+            Io,
+            "{}: something else has written to it meanwhile; give each attack its own checkpoint",
+            path.display()
+        );
         file.commit_durably()?;
-        self.written = Instant::now();
+        (self.bytes, self.written) = (bytes, Instant::now());
         Ok(())
     }
 }
@@ -151,12 +175,13 @@ fn bound_options(settings: &Settings) -> BTreeMap<String, String> {
     options.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
 }
 
-fn read(path: &Path, options: &BTreeMap<String, String>) -> Result<Saved> {
-    let failed = |cause: io::Error| error!(Io, "{cause}");
-    let (mut file, mut bytes) = (std::fs::File::open(path).map_err(failed)?, Vec::new());
-    Read::by_ref(&mut file).take(MAGIC.len() as u64).read_to_end(&mut bytes).map_err(failed)?;
-    ensure!(bytes == MAGIC, Input, "this is not an attack's checkpoint");
-    file.read_to_end(&mut bytes).map_err(failed)?;
+fn first_bytes(path: &Path, most: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(most as u64).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|cause| Error::io(path, cause))
+}
+
+fn decode(bytes: &[u8], options: &BTreeMap<String, String>) -> Result<Saved> {
     let intact = |(body, sum): &(&[u8], &[u8; 4])| crc32fast::hash(body).to_le_bytes() == **sum;
     let body = bytes.split_last_chunk().filter(intact).and_then(|(all, _)| all.get(MAGIC.len()..));
     let Some((version, message)) = body.and_then(<[u8]>::split_first_chunk) else {

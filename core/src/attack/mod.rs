@@ -29,7 +29,7 @@ use crate::{Lab, Options, Progress, Result};
 use series::Series;
 use settings::{Settings, given_text};
 use std::path::PathBuf;
-use stream::{Simulated, Stored, memory};
+use stream::{Simulated, Stored};
 
 /// Races every attack that offers itself for the data.
 pub const DEFAULT_MODEL: &str = "auto";
@@ -43,7 +43,7 @@ pub fn attack(
     progress: &Progress,
 ) -> Result<(Model, Report)> {
     let settings = Settings::new(model, &Options::parse(options, OPTIONS)?)?;
-    let series = Series::new(&settings, memory::usual, lab, progress)?;
+    let series = Series::new(&settings, lab, progress)?;
     let sets = Stored::of_sets(sets, series.memory, settings.seed, progress)?;
     series.run(&sets)
 }
@@ -60,7 +60,7 @@ pub fn attack_files(
     let options = Options::parse(options, &[OPTIONS, READ_OPTIONS].concat())?;
     let (settings, reading) =
         (Settings::new(model, &options)?, given_text(&options, READ_OPTIONS)?);
-    let series = Series::new(&settings, memory::usual, lab, progress)?;
+    let series = Series::new(&settings, lab, progress)?;
     let (files, read) =
         Stored::of_files(paths, &reading, series.memory, settings.seed, &lab.threads, progress)?;
     series.run(&files).map(|(model, report)| (model, Report { read, ..report }))
@@ -77,7 +77,7 @@ pub fn attack_simulator(
 ) -> Result<(Model, Report)> {
     let options = Options::parse(options, &[OPTIONS, SIMULATOR_OPTIONS].concat())?;
     let settings = Settings::new(model, &options)?;
-    let series = Series::new(&settings, memory::usual_for_simulator, lab, progress)?;
+    let series = Series::new(&settings, lab, progress)?;
     let simulator = Simulated::new(device, &options, series.memory, settings.seed, lab)?;
     series.run(&simulator)
 }

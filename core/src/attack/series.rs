@@ -5,7 +5,7 @@ use super::entrants::{Field, entrants};
 use super::race::{Feed, Race, Rules};
 use super::settings::Settings;
 use super::split::Split;
-use super::stream::Source;
+use super::stream::{Source, memory};
 use super::{DEFAULT_MODEL, Report, default_time_limit, merge};
 use crate::model::Model;
 use crate::{Lab, Progress, Result, ensure};
@@ -38,14 +38,9 @@ struct Heat<'a> {
 
 impl<'a> Series<'a> {
     /// A checkpoint is looked at now, so that a wrong one costs no reading.
-    pub fn new(
-        settings: &'a Settings,
-        usual_memory: fn() -> usize,
-        lab: &'a Lab,
-        progress: &'a Progress,
-    ) -> Result<Self> {
+    pub fn new(settings: &'a Settings, lab: &'a Lab, progress: &'a Progress) -> Result<Self> {
         let checkpoint = Checkpoint::open(settings)?;
-        let memory = settings.memory.or(checkpoint.memory()).unwrap_or_else(usual_memory);
+        let memory = settings.memory.or(checkpoint.memory()).unwrap_or_else(memory::usual);
         let report = Report { seed: settings.seed, ..Report::default() };
         Ok(Self { settings, lab, progress, checkpoint, memory, report, waking_seconds: 0.0 })
     }

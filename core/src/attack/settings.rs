@@ -21,7 +21,7 @@ pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
         "memory",
         "",
-        "bytes to use, such as 800M; CRPs that need more are streamed. Half of the machine's, or 1G for a simulator",
+        "bytes to use, such as 800M; CRPs that need more are streamed. Half of the machine's",
     ),
     OptionSpec::new(
         "checkpoint",

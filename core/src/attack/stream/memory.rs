@@ -37,11 +37,6 @@ fn job_limit() -> Option<u64> {
     Path::new(own).ancestors().filter_map(limit).min()
 }
 
-/// A simulator's windows cost next to nothing to make again, so more would gain little.
-pub fn usual_for_simulator() -> usize {
-    usual().min(1_000_000_000)
-}
-
 /// What a set takes for each of its CRPs.
 pub fn row_bytes(shape: Shape) -> usize {
     shape.challenge_bits.div_ceil(64) * 8 + shape.response_bytes()
