@@ -8,6 +8,7 @@ pub mod options;
 pub mod quantize;
 pub mod random;
 pub mod simd;
+pub mod walsh;
 
 pub use challenges::{ChallengeSlice, Challenges, MAX_CHALLENGE_BITS};
 pub use error::{Error, ErrorKind, Result};

@@ -3,6 +3,7 @@
 use crate::random::seeded;
 use crate::{Challenges, Result};
 use puflab_base::challenges::bit;
+use puflab_base::walsh::walsh_hadamard;
 
 /// The first `elements` columns of Sylvester's Hadamard matrix. Row `r` is numbered `2r`, and
 /// its complement `2r + 1`.
@@ -50,21 +51,9 @@ impl Design {
         // A complement negates the weights' part of a response and keeps the offset.
         let mut weights: Vec<f64> =
             means.chunks_exact(2).map(|pair| (pair[0] - pair[1]) / size).collect();
-        transform(&mut weights);
+        walsh_hadamard(&mut weights);
         weights.truncate(self.elements);
         (weights, means.iter().sum::<f64>() / size)
-    }
-}
-
-/// The fast Walsh-Hadamard transform, unscaled.
-fn transform(values: &mut [f64]) {
-    for half in (0..values.len().ilog2()).map(|level| 1 << level) {
-        for block in values.chunks_exact_mut(2 * half) {
-            let (low, high) = block.split_at_mut(half);
-            for (low, high) in low.iter_mut().zip(high) {
-                (*low, *high) = (*low + *high, *low - *high);
-            }
-        }
     }
 }
 

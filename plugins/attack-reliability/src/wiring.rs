@@ -10,6 +10,7 @@ use puflab_sdk::FeatureMap;
 use puflab_sdk::attack::{Step, TrainingData};
 use puflab_sdk::linear::LinearForm;
 use puflab_sdk::random::SeededRng;
+use puflab_sdk::walsh::walsh_hadamard;
 
 /// The transform takes 2^this floats.
 const MOST_PLANES: usize = 24;
@@ -141,37 +142,5 @@ impl Tracer {
             products.push(Product { planes: (0..planes.len()).collect(), strength: CLEAR });
         }
         Wiring { planes, products }
-    }
-}
-
-fn walsh_hadamard(values: &mut [f32]) {
-    if let [a, b, c, d] = values {
-        (*a, *b, *c, *d) =
-            (*a + *b + (*c + *d), *a - *b + (*c - *d), *a + *b - (*c + *d), *a - *b - (*c - *d));
-    } else if values.len() > 1 {
-        // Halves first, so that most of the work is done in cache.
-        let (low, high) = values.split_at_mut(values.len() / 2);
-        walsh_hadamard(low);
-        walsh_hadamard(high);
-        low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_transform_matches_its_definition() {
-        for length in [1_usize, 2, 4, 32] {
-            let given: Vec<f32> = (0..length).map(|index| (index * index % 7) as f32).collect();
-            let mut sums = given.clone();
-            walsh_hadamard(&mut sums);
-            for (chosen, sum) in sums.into_iter().enumerate() {
-                let term =
-                    |at: usize| given[at] * (-1.0_f32).powi((at & chosen).count_ones() as i32);
-                assert_eq!(sum, (0..length).map(term).sum::<f32>());
-            }
-        }
     }
 }
