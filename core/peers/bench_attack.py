@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import NO_GPU, BUILD, puflab
+from harness import BUILD, NO_GPU, puflab
 
 CRPS = {4: 80_000, 5: 240_000, 6: 800_000}
 TEST_CRPS = 10_000

@@ -21,7 +21,9 @@ FEATURES = rng.choice(np.array([-1, 1], np.float32), (SAMPLES, STAGES))
 LABELS = rng.integers(2, size=SAMPLES).astype(np.float32)
 
 
-def jax_epoch(batch: int, precision: str = "float32", batched: bool = False) -> Callable[[], object]:
+def jax_epoch(
+    batch: int, precision: str = "float32", batched: bool = False
+) -> Callable[[], object]:
     import jax
     import jax.numpy as jnp
     import optax
@@ -51,7 +53,9 @@ def jax_epoch(batch: int, precision: str = "float32", batched: bool = False) -> 
         raise RuntimeError("JAX has found no GPU")
     stacks: list[list[int]] = [[EXPERTS]] if batched else [[]] * EXPERTS
     weights = {
-        "experts": [(layer(*stack, STAGES, WIDTH), layer(*stack, WIDTH, WIDTH)) for stack in stacks],
+        "experts": [
+            (layer(*stack, STAGES, WIDTH), layer(*stack, WIDTH, WIDTH)) for stack in stacks
+        ],
         "gate": layer(STAGES, EXPERTS),
         "tower": layer(WIDTH, WIDTH),
         "out": layer(WIDTH, 1),
