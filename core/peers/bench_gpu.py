@@ -115,7 +115,8 @@ def hard() -> None:
         ("xor:k=7", "2.4M", "mope", 10),
         ("xor:k=8", "6M", "auto", 60),
         ("xor:k=9", "40M", "auto", 300),
-        ("ipuf:up=7,down=7", "12M", "auto", 60),
+        ("ipuf:up=7,down=7", "12M", "auto", 40),
+        ("xor:k=10", "200M", "product:k=10,features=parity", 50),
     ]:
         times = (time_to_break(device, crps, model, seed, limit) for seed in (1, 2, 3))
         row(device, crps, model, *times)
