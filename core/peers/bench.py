@@ -6,16 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, ROOT, puflab
+from harness import BUILD, ROOT, puflab, row
 from mope_peers import BATCHES
 
 # Multiply-adds of the forward pass, twice for the layers on the features and three times for
 # the rest: four experts and a gate, the mixing, the tower and its output.
 MOPE_FLOP = 2 * (2 * 64 * (4 * 32 + 4) + 3 * (4 * 32 * 32 + 4 * 32 + 32 * 32 + 32))
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def header(title: str, *cells: str) -> None:

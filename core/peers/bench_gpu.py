@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import NO_GPU, puflab
+from harness import NO_GPU, puflab, row
 
 BATCHES = (16_384, 262_144)
 
@@ -29,10 +29,6 @@ def captured(devices: list[str], crps: object, seed: int) -> Iterator[list[Path]
             chip = f"{device},seed={seed + 100 * index}"
             puflab("capture", chip, "--crps", crps, "--seed", seed, "-o", file)
         yield files
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def training_rate(files: list[Path], model: str) -> float:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, puflab
+from harness import BUILD, puflab, row
 
 # The model, and the CRPs that set its batch size.
 WORKLOADS = [
@@ -35,10 +35,6 @@ THRESHOLDS = [
     ("mope", 1, "ipuf:up=1,down=3", 30_000, 100),
     ("mope", 1, "xor:k=5", 75_000, 100),
 ]
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def with_options(model: str, options: str) -> str:

@@ -28,6 +28,10 @@ def puflab(*arguments: object, **options: Any) -> Any:
     return json.loads(done.stdout)
 
 
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def compile_c(source: Path, output: Path, *flags: str) -> Path:
     strict = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-g", f"-I{ROOT}/include"]
     link = [] if "-shared" in flags else [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lpuflab"]

@@ -2,10 +2,16 @@
 
 use crate::{Result, ensure, error};
 use once_cell::sync::OnceCell;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 const MAX_THREADS: usize = 1024;
+
+/// Work runs under `Error::catch`, so a panic has been reported as an error and leaves no
+/// transaction half done. It does not also poison the object.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A shared pool that starts on first use. rayon's global pool is never used: it would outlive
 /// the caller and ignore its thread count.

@@ -1,7 +1,8 @@
 //! What every C function does on the way in and out.
 
 use super::context::Context;
-use super::handles::{self, lock};
+use super::handles;
+use crate::threads::lock;
 use crate::{Error, Lab, Result, ensure};
 pub use puflab_sdk::ffi::{slice, slice_mut, text};
 use std::ffi::c_char;

@@ -1,8 +1,9 @@
 //! Contexts: a caller's threads, plugins and last error.
 
 use super::boundary::{Buffer, call, optional_text, output};
-use super::handles::{self, Object, lock};
+use super::handles::{self, Object};
 use super::report::Report;
+use crate::threads::lock;
 use crate::{Error, Lab, Result};
 use std::ffi::c_char;
 use std::sync::Mutex;

@@ -1,13 +1,14 @@
 //! Devices: simulators and boards.
 
 use super::boundary::{Buffer, call, challenge_bytes, optional_text, output, put, slice, text};
-use super::handles::{self, Entry, Object, lock};
+use super::handles::{self, Entry, Object};
 use super::job;
 use super::report::Report;
 use crate::crp::CrpSet;
 use crate::device::capture::Capture;
 use crate::device::{self, Device};
 use crate::sim::delay::{DelayPuf, Input};
+use crate::threads::lock;
 use crate::{Challenges, Progress, Result, error};
 use puflab_sdk::ffi;
 use std::ffi::c_char;

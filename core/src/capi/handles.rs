@@ -4,7 +4,7 @@ use crate::{Result, ensure, error};
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 /// Something that C code may hold a handle to.
 pub trait Object: Any + Send + Sync {
@@ -55,9 +55,4 @@ pub fn free<T: Object>(handle: u64) -> Result<()> {
     let removed = TABLE.write().unwrap_or_else(PoisonError::into_inner).remove(&handle);
     ensure!(removed.is_some(), BadHandle, "{} handle {handle} is already freed", T::KIND);
     Ok(())
-}
-
-/// A panic has already been reported as an error, so it does not also poison the object.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,11 +2,12 @@
 
 use super::boundary::{call, optional_text, output, slice, text};
 use super::device::SharedDevice;
-use super::handles::{self, lock};
+use super::handles;
 use super::job;
 use super::report::Report;
 use crate::Progress;
 use crate::crp::CrpSet;
+use crate::threads::lock;
 use crate::{Result, metrics};
 use std::ffi::c_char;
 use std::sync::Arc;

@@ -1,8 +1,9 @@
 //! Jobs: long work on a thread of its own.
 
 use super::boundary::{Buffer, call, put};
-use super::handles::{self, Entry, Object, lock};
+use super::handles::{self, Entry, Object};
 use super::report::Report;
+use crate::threads::lock;
 use crate::{Error, Progress, Result, error};
 use std::ffi::c_char;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};

@@ -1,11 +1,12 @@
 //! Models: clones as ONNX, run by ONNX Runtime.
 
 use super::boundary::{self, Buffer, call, challenge_bytes, output, put, slice};
-use super::handles::{self, Entry, Object, lock};
+use super::handles::{self, Entry, Object};
 use super::job;
 use super::report::Report;
 use crate::crp::CrpSet;
 use crate::model::Model;
+use crate::threads::lock;
 use crate::{ChallengeSlice, Challenges, Result};
 use std::ffi::c_char;
 use std::sync::Mutex;

@@ -2,12 +2,13 @@
 
 use super::boundary::{Buffer, call, optional_text, output, put, slice, slice_mut};
 use super::device::SharedDevice;
-use super::handles::{self, Entry, Object, lock};
+use super::handles::{self, Entry, Object};
 use super::job;
 use super::report::Report;
 use crate::auth::{self, ENROLL_OPTIONS, Record, Source, Verdict};
 use crate::crp::CrpSet;
 use crate::device::chip::chip_of;
+use crate::threads::lock;
 use crate::{Options, Result, error};
 use std::ffi::c_char;
 use std::sync::Arc;

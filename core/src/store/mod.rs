@@ -17,7 +17,6 @@ use crate::device::chip::{Chip, LockState, wire};
 use crate::{Options, Progress, Result, ensure, error};
 use serde::Serialize;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const MAX_ID_BYTES: usize = 200;
 
@@ -48,11 +47,6 @@ fn check_id(id: &str) -> Result<()> {
     let plain = !id.contains(char::is_control) && id.trim() == id;
     ensure!(plain, Usage, "the id {id:?} has a control character, or a space at one end");
     Ok(())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    // Work runs under `Error::catch`, so a panic never leaves a transaction half done.
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Lets work that returns a value pass through the object-safe [`Backend`].

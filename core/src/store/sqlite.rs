@@ -2,8 +2,8 @@
 
 use super::backend::{Backend, Event, FORMAT, NO_STORE, NOT_A_STORE, Transaction, Work};
 use super::backend::{check_format, locate, sql_limit};
-use super::lock;
 use super::private_file::sync_folder;
+use crate::threads::lock;
 use crate::{Error, Result, ensure, error};
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use std::path::{Path, PathBuf};

@@ -18,7 +18,7 @@ pub struct Gpu {
     pub driver: &'static Driver,
     stream: Arc<CudaStream>,
     queue: Arc<Mutex<Queue>>,
-    /// Held on to, since the next start will lean on the same rows.
+    /// Held on to, since a start goes on to train on the rows that it leant on.
     last_leant_on: Arc<Mutex<Option<Arc<Resident>>>>,
 }
 
@@ -50,7 +50,6 @@ impl Gpu {
         Ok(OnGpu {
             gpu: self.clone(),
             state: self.state(network, &values)?,
-            is_fresh: true,
             order: Order::new(train.tiles, rng),
             validation: Resident::of(data.validation, recipe.features, &self.stream)?,
             window: 0,
@@ -92,7 +91,6 @@ impl<N: Accelerated> Hardware<N> for Gpu {
 pub struct OnGpu {
     gpu: Gpu,
     pub state: Arc<State>,
-    is_fresh: bool,
     /// Of tiles.
     order: Order,
     /// The number of the window that `train` holds.
@@ -103,25 +101,6 @@ pub struct OnGpu {
 }
 
 impl OnGpu {
-    /// Reads one leg and asks for the next, so that runs can take turns. Returns the samples done.
-    fn take_turn(&mut self, coach: &mut Coach, window: Option<&mut Window>) -> Result<u64> {
-        let before = coach.steps;
-        if let Some(leg) = self.asked.take() {
-            let outcome = lock(&self.gpu.queue).outcome(&leg)?;
-            coach.steps += leg.paces.len() as u64;
-            coach.review(outcome.train, outcome.validation, &outcome.averaged);
-        }
-        if !coach.is_finished() {
-            if let Some(window) = window.as_ref().filter(|window| window.number != self.window) {
-                self.train = Resident::of(window.rows, coach.recipe.features, &self.gpu.stream)?;
-                self.window = window.number;
-            }
-            let leg = self.next_leg(coach, window);
-            self.asked = Some(lock(&self.gpu.queue).submit(leg));
-        }
-        Ok((coach.steps - before) * coach.recipe.batch as u64)
-    }
-
     fn next_leg(&mut self, coach: &Coach, mut window: Option<&mut Window>) -> Leg {
         let tiles_per_step = coach.recipe.batch.div_ceil(TILE);
         let pace = |step: u64| {
@@ -143,7 +122,7 @@ impl OnGpu {
         Leg {
             paces: (coach.steps..coach.steps + coach.steps_per_check).map(pace).collect(),
             state: self.state.clone(),
-            is_fresh: std::mem::take(&mut self.is_fresh),
+            is_fresh: coach.steps == 0,
             train: self.train.clone(),
             validation: self.validation.clone(),
             validation_tiles: self.validation.tiles,
@@ -153,21 +132,31 @@ impl OnGpu {
     }
 }
 
-/// A turn is one leg, whatever the work. A run is short and repeatable, so it is not saved: the host
-/// resumes it by repeating its steps.
+/// A run is short and repeatable, so it is not saved: the host resumes it by repeating its steps.
 impl<N: Accelerated> Backend<N> for OnGpu {
-    fn train(&mut self, network: &N, coach: &mut Coach, _: u64, _: LentThreads) -> Result<u64> {
-        Ok(self.take_turn(coach, None)? * network.work_per_sample())
-    }
-
-    fn train_on(
+    /// Whatever the work, this reads one leg and asks for the next, so that runs can take turns.
+    fn train(
         &mut self,
-        window: &mut Window,
+        window: Option<&mut Window>,
         network: &N,
         coach: &mut Coach,
         _: u64,
         _: LentThreads,
     ) -> Result<u64> {
-        Ok(self.take_turn(coach, Some(window))? * network.work_per_sample())
+        let before = coach.steps;
+        if let Some(leg) = self.asked.take() {
+            let outcome = lock(&self.gpu.queue).outcome(&leg)?;
+            coach.steps += leg.paces.len() as u64;
+            coach.review(outcome.train, outcome.validation, &outcome.averaged);
+        }
+        if !coach.is_finished() {
+            if let Some(window) = window.as_ref().filter(|window| window.number != self.window) {
+                self.train = Resident::of(window.rows, coach.recipe.features, &self.gpu.stream)?;
+                self.window = window.number;
+            }
+            let leg = self.next_leg(coach, window);
+            self.asked = Some(lock(&self.gpu.queue).submit(leg));
+        }
+        Ok((coach.steps - before) * coach.recipe.batch as u64 * network.work_per_sample())
     }
 }

@@ -21,7 +21,6 @@ pub struct State {
 }
 
 impl State {
-    /// `start` holds the values, and may go on with Adam's mean and spread.
     pub fn upload(
         kernels: &'static Kernels,
         (parameters, table): (usize, &[u32]),

@@ -117,10 +117,10 @@ struct Cuda<A>(PhantomData<A>);
 impl<A: Portable> Cuda<A> {
     /// Builds the first kernels too, since the host does not count this time against its limit.
     fn gains(data: &TrainingData, options: &Options) -> Result<bool> {
-        let is_large = data.crps() >= FEWEST_CRPS;
-        let Some(program) = A::worthwhile_program(data, options)?.filter(|_| is_large) else {
+        if data.crps() < FEWEST_CRPS {
             return Ok(false);
-        };
+        }
+        let Some(program) = A::worthwhile_program(data, options)? else { return Ok(false) };
         let driver = Driver::get()?;
         driver.kernels(program)?;
         // Each feature map has its own copy, and the starts may need one more.

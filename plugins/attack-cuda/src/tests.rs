@@ -97,7 +97,7 @@ fn tested_values(network: &impl Network, crps: &Crps) -> Floats {
         whole_batches(&starting_values(network, &mut seeded("test", 4, 0)), crps, 30);
     let mut backend = Cpu.backend(network, outset).unwrap();
     while coach.steps < 30 {
-        backend.train(network, &mut coach, 1, LentThreads::NONE).unwrap();
+        backend.train(None, network, &mut coach, 1, LentThreads::NONE).unwrap();
     }
     coach.best().clone()
 }
@@ -132,7 +132,7 @@ fn gradient_errors(
         let mut runs: Vec<_> = (0..side_by_side).map(start).collect();
         for _ in 0..2 {
             for (run, coach) in &mut runs {
-                run.train(network, coach, 1, LentThreads::NONE).unwrap();
+                run.train(None, network, coach, 1, LentThreads::NONE).unwrap();
             }
         }
         let states = Vec::from_iter(runs.iter().map(|(run, _)| run.state.download().unwrap()));
@@ -181,7 +181,7 @@ fn assert_same_course<N: Accelerated>(network: &N, bits: usize, targets: usize) 
         let (outset, mut coach) = whole_batches(&start, &crps, 16);
         let mut backend = hardware.backend(network, outset).unwrap();
         while coach.steps < 32 {
-            backend.train(network, &mut coach, 1, LentThreads::NONE).unwrap();
+            backend.train(None, network, &mut coach, 1, LentThreads::NONE).unwrap();
         }
         let moved = Vec::from_iter(coach.best().iter().zip(&*start).map(|(to, from)| to - from));
         (moved, coach.report(0, 0))

@@ -90,52 +90,12 @@ struct Leader {
 impl<N: Network> Backend<N> for OnCpu<'_, N> {
     fn train(
         &mut self,
-        network: &N,
-        coach: &mut Coach,
-        work: u64,
-        threads: LentThreads,
-    ) -> Result<u64> {
-        Ok(self.take_steps(None, network, coach, work, threads))
-    }
-
-    fn train_on(
-        &mut self,
-        window: &mut Window,
-        network: &N,
-        coach: &mut Coach,
-        work: u64,
-        threads: LentThreads,
-    ) -> Result<u64> {
-        Ok(self.take_steps(Some(window), network, coach, work, threads))
-    }
-
-    fn save(&mut self) -> Result<Option<Snapshot>> {
-        Ok(Some(Snapshot {
-            values: self.shared.round.read().expect(UNPOISONED).current.values.to_vec(),
-            adam: self.leader.adam.save(),
-            order: self.leader.order.save(),
-            since_check: self.leader.since_check.into(),
-        }))
-    }
-
-    fn restore(&mut self, saved: Snapshot) -> Result<()> {
-        refill(&mut self.shared.round.write().expect(UNPOISONED).current.values, &saved.values)?;
-        self.leader.since_check = saved.since_check.into();
-        self.leader.adam.restore(&saved.adam)?;
-        self.leader.order.restore(&saved.order)
-    }
-}
-
-impl<N: Network> OnCpu<'_, N> {
-    /// Draws from `window`, or else from the rows that the run began with.
-    fn take_steps(
-        &mut self,
         mut window: Option<&mut Window>,
         network: &N,
         coach: &mut Coach,
         work: u64,
         threads: LentThreads,
-    ) -> u64 {
+    ) -> Result<u64> {
         let Self { shared, leader, workers } = self;
         let (recipe, data) = (coach.recipe, shared.data);
         let branches = branch_count(shared.shards, threads.count());
@@ -158,7 +118,23 @@ impl<N: Network> OnCpu<'_, N> {
                 }
             }
         });
-        spent
+        Ok(spent)
+    }
+
+    fn save(&mut self) -> Result<Option<Snapshot>> {
+        Ok(Some(Snapshot {
+            values: self.shared.round.read().expect(UNPOISONED).current.values.to_vec(),
+            adam: self.leader.adam.save(),
+            order: self.leader.order.save(),
+            since_check: self.leader.since_check.into(),
+        }))
+    }
+
+    fn restore(&mut self, saved: Snapshot) -> Result<()> {
+        refill(&mut self.shared.round.write().expect(UNPOISONED).current.values, &saved.values)?;
+        self.leader.since_check = saved.since_check.into();
+        self.leader.adam.restore(&saved.adam)?;
+        self.leader.order.restore(&saved.order)
     }
 }
 

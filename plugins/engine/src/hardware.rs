@@ -28,26 +28,16 @@ pub trait Hardware<N: Network>: Send + Sync {
 
 /// One run's current weights and optimiser.
 pub trait Backend<N: Network>: Send {
-    /// Takes steps as `coach` directs, for about `work` operations, and returns the work spent.
+    /// Takes steps as `coach` directs, for about `work` operations, and returns the work spent. It
+    /// draws from `window`, or else from the rows that the run began with.
     fn train(
         &mut self,
+        window: Option<&mut Window>,
         network: &N,
         coach: &mut Coach,
         work: u64,
         threads: LentThreads,
     ) -> Result<u64>;
-
-    /// As [`Self::train`], on rows drawn from `window`. By default it keeps to the first rows.
-    fn train_on(
-        &mut self,
-        _window: &mut Window,
-        network: &N,
-        coach: &mut Coach,
-        work: u64,
-        threads: LentThreads,
-    ) -> Result<u64> {
-        self.train(network, coach, work, threads)
-    }
 
     /// Without a snapshot, the host resumes a run by repeating its steps.
     fn save(&mut self) -> Result<Option<Snapshot>> {

@@ -57,13 +57,14 @@ impl<'a, N: Network + 'a> Trainer<'a, N> {
 impl<N: Network> Run for Trainer<'_, N> {
     fn step(&mut self, work: u64, threads: LentThreads) -> Result<Step> {
         let before = self.coach.steps;
-        let work = self.backend.train(&self.network, &mut self.coach, work, threads)?;
+        let work = self.backend.train(None, &self.network, &mut self.coach, work, threads)?;
         Ok(self.report(before, work))
     }
 
     fn step_on(&mut self, window: &mut Window, work: u64, threads: LentThreads) -> Result<Step> {
         let (before, drawn_before) = (self.coach.steps, window.drawn);
-        let work = self.backend.train_on(window, &self.network, &mut self.coach, work, threads)?;
+        let work =
+            self.backend.train(Some(window), &self.network, &mut self.coach, work, threads)?;
         // A cheap model goes over a window many times before the next is worth loading. That must
         // not use up its patience before it has seen the others.
         let earlier = if self.stay.window == window.number { self.stay.drawn } else { 0 };

@@ -73,11 +73,10 @@ fn weighed_by_evidence(data: &TrainingData, mut maps: Vec<Variant>) -> Result<Ve
     if maps.len() == 1 || data.real_valued || data.challenge_bits() > start::MOST_BITS {
         return Ok(maps);
     }
-    let challenges = data.train.challenges.range(0..data.train.challenges.len().min(MOST_CRPS));
+    let rows = data.train.challenges.len().min(MOST_CRPS);
     let evidence = |map: &Variant| {
         let map = Options::parse(&map.options, &[puflab_engine::FEATURES])?.get("features")?;
-        let labels = plan::labels(data.train);
-        Ok(start::Correlations::measure(challenges, map, labels)?.evidence())
+        Ok(plan::correlations(data.train, rows, map)?.evidence())
     };
     let evidence: Vec<f32> = maps.iter().map(evidence).collect::<Result<_>>()?;
     let best = evidence.iter().copied().fold(0.0, f32::max);

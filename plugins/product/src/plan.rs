@@ -26,8 +26,6 @@ pub struct Plan<'a> {
     pub(crate) chains: usize,
     /// The sizes of upper layer to try; none keeps the search to a plain XOR.
     pub(crate) uppers: Vec<usize>,
-    /// With the responses, for the lower layer's starts.
-    correlations: Option<Correlations>,
 }
 
 /// Each response's bit, where it was measured and its repeats lean one way.
@@ -44,9 +42,8 @@ impl<'a> Plan<'a> {
         let (chains, uppers) = A::sizes(&data, options)?;
         let features = options.optional("features")?.unwrap_or(FeatureMap::Parity);
         puflab_engine::check_data(&data, features)?;
-        let correlations = correlations(chains, features, data.train)?;
         let options = options.clone();
-        Ok(Self { hardware, options, data, features, chains, uppers, correlations })
+        Ok(Self { hardware, options, data, features, chains, uppers })
     }
 
     pub fn search(&self, seed: u64) -> Result<Box<dyn Run + 'a>> {
@@ -83,33 +80,21 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The lower layer's first chains, and the work that they took.
-    pub(crate) fn lower_start(&self, rng: &mut SeededRng) -> Result<(Vec<Chain>, u64)> {
-        self.start(self.chains, self.correlations.as_ref(), self.data.train, rng)
-    }
-
-    /// The same for an upper layer, whose responses are `choices`.
-    pub(crate) fn upper_start(
+    /// Random chains, steered by the correlations in `samples`, and the work that this took.
+    pub(crate) fn start(
         &self,
         chains: usize,
-        choices: &[f32],
-        rng: &mut SeededRng,
-    ) -> Result<(Vec<Chain>, u64)> {
-        let samples = Samples { responses: choices, ..self.data.train };
-        self.start(chains, correlations(chains, self.features, samples)?.as_ref(), samples, rng)
-    }
-
-    /// Random chains, steered by the correlations found in `samples`.
-    fn start(
-        &self,
-        chains: usize,
-        found: Option<&Correlations>,
         samples: Samples,
         rng: &mut SeededRng,
     ) -> Result<(Vec<Chain>, u64)> {
         let bits = self.data.challenge_bits();
         let random = random_chains(chains, bits, rng);
-        let Some(found) = found else { return Ok((random, 0)) };
+        if bits > MOST_BITS {
+            return Ok((random, 0));
+        }
+        let ample = AMPLE * crate::crps_needed(chains, bits);
+        let rows = samples.challenges.len().min(ample as usize);
+        let found = correlations(samples, rows, self.features)?;
         // An odd XOR shows mostly in single features, and an even one in pairs.
         let (singles, rounds) = if chains % 2 == 1 { (2.5, 1..=2) } else { (0.5, 2..=8) };
         let rounds = rng.random_range(rounds);
@@ -120,7 +105,6 @@ impl<'a> Plan<'a> {
             Form { groups: vec![steered.clone()], gains: vec![STARTING_GAIN], scale: 1.0 },
             0,
         );
-        let rows = ample(chains, samples).responses.len();
         if self.hardware.lean(&trial, self.features, samples, rows)? < 0.0 {
             steered[0].iter_mut().for_each(|weight| *weight = -*weight);
         }
@@ -129,30 +113,23 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn correlations(chains: usize, map: FeatureMap, samples: Samples) -> Result<Option<Correlations>> {
-    let measure = || remembered_correlations(ample(chains, samples), map);
-    (samples.challenges.bits() <= MOST_BITS).then(measure).transpose()
-}
-
-/// Every restart of every size asks for these again, and measuring costs as much as a short run.
-fn remembered_correlations(samples: Samples, map: FeatureMap) -> Result<Correlations> {
+/// In the first `rows` samples of one target. They are remembered, since every restart of every size
+/// asks again, and measuring costs as much as a short run.
+pub fn correlations(samples: Samples, rows: usize, map: FeatureMap) -> Result<Correlations> {
     const REMEMBERED: usize = 48;
     static RECENT: Mutex<Vec<(u64, Correlations)>> = Mutex::new(Vec::new());
     let recent = || RECENT.lock().expect("cloning never panics");
-    let rows = puflab_engine::fingerprint(samples, map);
-    if let Some((_, found)) = recent().iter().find(|(known, _)| *known == rows) {
+    let samples = Samples {
+        challenges: samples.challenges.range(0..rows),
+        responses: &samples.responses[..rows],
+    };
+    let key = puflab_engine::fingerprint(samples, map);
+    if let Some((_, found)) = recent().iter().find(|(known, _)| *known == key) {
         return Ok(found.clone());
     }
     let found = Correlations::measure(samples.challenges, map, labels(samples))?;
     let mut recent = recent();
     recent.truncate(REMEMBERED - 1);
-    recent.insert(0, (rows, found.clone()));
+    recent.insert(0, (key, found.clone()));
     Ok(found)
-}
-
-/// The first of the samples, as many as can help to start `chains`.
-fn ample(chains: usize, Samples { challenges, responses }: Samples) -> Samples {
-    let most = AMPLE * crate::crps_needed(chains, challenges.bits());
-    let count = challenges.len().min(most as usize);
-    Samples { challenges: challenges.range(0..count), responses: &responses[..count] }
 }

@@ -10,7 +10,7 @@ use crate::start::random_chains;
 use prost::Message;
 use puflab_engine::saved::decode;
 use puflab_engine::{Network, Trainer};
-use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Step, TrainingData, Window};
+use puflab_sdk::attack::{FINISHED, IMPROVING, Run, Samples, Step, TrainingData, Window};
 use puflab_sdk::random::{SeededRng, seeded};
 use puflab_sdk::{ChallengeSlice, LentThreads, Result};
 use rand::Rng;
@@ -71,7 +71,7 @@ fn origin(start: &Form, chains: usize, rng: &mut SeededRng) -> Origin {
 impl<'a> Search<'a> {
     pub fn new(plan: Plan<'a>, seed: u64) -> Result<Self> {
         let mut rng = seeded("product", seed, 0);
-        let (chains, owed) = plan.lower_start(&mut rng)?;
+        let (chains, owed) = plan.start(plan.chains, plan.data.train, &mut rng)?;
         let start = Form { groups: vec![chains], gains: vec![STARTING_GAIN], scale: 1.0 };
         Ok(Self {
             current: Leg::new(&plan, origin(&start, plan.chains, &mut rng))?,
@@ -176,7 +176,8 @@ impl<'a> Search<'a> {
         let chains = self.plan.uppers[self.uppers_tried % self.plan.uppers.len()];
         let shares: Vec<_> =
             self.choices.iter().map(|&choice| choice.map_or(f32::NAN, f32::from)).collect();
-        let (upper, work) = self.plan.upper_start(chains, &shares, &mut self.rng)?;
+        let samples = Samples { responses: &shares, ..self.plan.data.train };
+        let (upper, work) = self.plan.start(chains, samples, &mut self.rng)?;
         self.owed += work;
         self.uppers_tried += 1;
         start.groups.push(upper);

@@ -1,7 +1,7 @@
 //! A fixed number of places for connections, lent in the order that threads ask for them.
 
 use super::connection::Connection;
-use crate::store::lock;
+use crate::threads::lock;
 use crate::{Result, error};
 use std::collections::VecDeque;
 use std::sync::Mutex;
